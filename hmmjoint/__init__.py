@@ -1,0 +1,21 @@
+"""Joint detection and channel tracking for two users on Gauss-Markov fading."""
+
+from hmmjoint._constellation import BPSK, PSK8, QAM16, QPSK, Constellation
+from hmmjoint._fading import Jakes
+from hmmjoint._link import Link, User
+from hmmjoint._posterior import Posterior
+from hmmjoint._simulate import Frames, simulate
+
+__all__ = [
+    "BPSK",
+    "PSK8",
+    "QAM16",
+    "QPSK",
+    "Constellation",
+    "Frames",
+    "Jakes",
+    "Link",
+    "Posterior",
+    "User",
+    "simulate",
+]

@@ -1,0 +1,151 @@
+"""One adaptive quadrature rule for all the densities of a channel.
+
+Every integral that an entropy rate needs has the form of m log m, for some mixture m of the
+densities. So panels are split until a spread of such mixtures is integrated accurately.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from ._checks import Array, at_most, normalised
+from ._distributions import NEGLIGIBLE_MASS, Density
+from ._information import TINY, x_log_x
+
+MAX_DEPTH = 60
+MAX_PANELS = 2048  # being split at one time
+MAX_REACH = 1e150  # of a tail, in spreads
+MIXTURES = 48
+DENSITY_NOISE = 2e-14  # relative; splitting cannot get below the noise of SciPy's densities
+
+
+class Rule(NamedTuple):
+    """Nodes and weights on [0, 1]."""
+
+    nodes: Array
+    weights: Array
+
+
+def _gauss(size: int) -> Rule:
+    nodes, weights = legendre.leggauss(size)
+    return Rule((nodes + 1) / 2, weights / 2)
+
+
+def _lobatto(size: int) -> Rule:
+    """A rule that looks just inside both ends, where a kink could hide from Gauss's nodes."""
+    polynomial = legendre.Legendre.basis(size - 1)
+    nodes = np.r_[-1, polynomial.deriv().roots(), 1]
+    return Rule(np.clip((nodes + 1) / 2, 1e-15, 1 - 1e-15), normalised(polynomial(nodes) ** -2.0))
+
+
+RULE, SECOND_OPINION = _gauss(16), _lobatto(20)
+
+
+class Panels(NamedTuple):
+    """Stretches from origin + near to origin + far.
+
+    A panel that touches its origin is linear. The others are geometric, which resolves both a
+    pole at the origin and a power-law tail with few panels.
+    """
+
+    origin: Array
+    near: Array
+    far: Array
+
+    def place(self, rule: Rule) -> tuple[Array, Array]:
+        """Offsets from the origin and weights, each of shape (panels, nodes)."""
+        near, far = self.near[:, None], self.far[:, None]
+        linear = near == 0
+        base = np.where(linear, far, near)
+        growth = np.log1p((far - base) / base)
+        offsets = base * np.where(linear, rule.nodes, np.exp(growth * rule.nodes))
+        return offsets, rule.weights * abs(np.where(linear, far, growth * offsets))
+
+    def split(self, chosen: np.ndarray, depth: int) -> "Panels":
+        origin, near, far = (field[chosen] for field in self)
+        # A linear panel that keeps failing has trouble at its origin: close in ever faster.
+        shrink = 2.0 ** min(2 ** max(depth - 2, 0), 32)
+        cut = np.where(near == 0, far / shrink, np.sign(far) * abs(near) ** 0.5 * abs(far) ** 0.5)
+        return Panels(np.r_[origin, origin], np.r_[near, cut], np.r_[cut, far])
+
+
+class Quadrature(NamedTuple):
+    densities: Array  # (distributions, nodes)
+    weights: Array  # (nodes,)
+    error: float  # estimated, of an entropy
+    beyond: float  # roughly the mass outside the nodes
+
+
+def quadrature(channel: Sequence[Density], accuracy: float) -> Quadrature:
+    """Nodes at which each panel's entropies are right to `accuracy`, where that can be done."""
+    panels, beyond = _first_panels(channel)
+    mixtures = _mixtures(len(channel))
+    densities, weights, error = [], [], 0.0
+    for depth in range(MAX_DEPTH + 1):
+        f, w = _sample(channel, panels, RULE)
+        integrals = _probe(f, w, mixtures)
+        second = _probe(*_sample(channel, panels, SECOND_OPINION), mixtures)
+        errors = abs(integrals - second).max(axis=0)
+        rough = errors > accuracy + DENSITY_NOISE * abs(integrals).max(axis=0)
+        rough &= (abs(panels.far) > TINY * 2.0**40) & (depth < MAX_DEPTH)
+        rough &= 2 * rough.sum() <= MAX_PANELS
+        densities.append(f[:, ~rough].reshape(len(channel), -1))
+        weights.append(w[~rough].ravel())
+        error += errors[~rough].sum()
+        at_most("quadrature nodes times distributions", sum(d.size for d in densities), 2**24)
+        if not rough.any():
+            break
+        panels = panels.split(rough, depth)
+    return Quadrature(np.hstack(densities), np.hstack(weights), error, beyond)
+
+
+def _first_panels(channel: Sequence[Density]) -> tuple[Panels, float]:
+    """From each landmark halfway to the next, and from the outer two into the tails."""
+    marks = np.unique(np.hstack([density.landmarks for density in channel]))
+    spread = max(density.spread for density in channel)
+    halves = np.diff(marks) / 2
+    outer, outward = marks[[0, -1]], np.array([-spread, spread])
+    reach, beyond = _reach(channel, outer, outward)
+    origin = np.r_[marks, marks, outer]
+    near = np.r_[np.zeros(2 * len(marks)), outward]
+    far = np.r_[-spread, -halves, halves, spread, reach]
+    return Panels(origin, near, far), beyond
+
+
+def _reach(channel: Sequence[Density], origins: Array, outward: Array) -> tuple[Array, float]:
+    """Offsets past which the two tails are negligible, and about how much mass is left there."""
+    stretch = np.full(2, 6.0)
+    while True:
+        offsets = outward * stretch
+        beyond = (_densities(channel, origins, offsets) * abs(offsets)).max(axis=0)
+        heavy = (beyond > NEGLIGIBLE_MASS) & (stretch < MAX_REACH)
+        if not heavy.any():
+            return offsets, beyond.sum()
+        stretch[heavy] = np.minimum(stretch[heavy] ** 2, MAX_REACH)
+
+
+def _densities(channel: Sequence[Density], origins: Array, offsets: Array) -> Array:
+    # A pole, or an overflow far out in a tail, counts as 0: the table checks the total mass.
+    with np.errstate(all="ignore"):
+        values = np.array([density.pdf(offsets, origins) for density in channel])
+    return np.where((values > 0) & (values < 1 / TINY), values, 0.0)
+
+
+def _sample(channel: Sequence[Density], panels: Panels, rule: Rule) -> tuple[Array, Array]:
+    offsets, weights = panels.place(rule)
+    return _densities(channel, panels.origin[:, None], offsets), weights
+
+
+def _mixtures(count: int) -> Array:
+    """Fixed mixing weights, from nearly even to lopsided."""
+    logits = np.random.default_rng(0).normal(size=(MIXTURES, count))
+    return normalised(np.exp(logits * np.geomspace(0.5, 12, MIXTURES)[:, None]))
+
+
+def _probe(f: Array, weights: Array, mixtures: Array) -> Array:
+    """Each panel's share of the masses, the entropies, and the entropies of the mixtures."""
+    total = f.sum(axis=0) + TINY
+    mixed = total * x_log_x(np.tensordot(mixtures, f / total, axes=1))
+    return (np.concatenate([f, x_log_x(f), mixed]) * weights).sum(axis=-1)

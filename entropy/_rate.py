@@ -1,0 +1,185 @@
+"""The entry point: reduce the model, and choose the method."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._checks import one_of, positive_number, whole_number
+from ._collocation import average_information
+from ._grid_methods import DEFAULT_SAMPLES, GRID_METHODS, grid_rate
+from ._information import EPSILON, NATS_PER, Bracket
+from ._model import Model
+from ._process import Process, recurrent_part
+from ._progress import progress_bar
+from ._result import Guarantee, Rate
+from ._sampling import Estimator
+from ._sources import model_of
+from ._trellis import Trellis, distinct_rows
+
+METHODS = ("auto", *GRID_METHODS)
+DEFAULT_TOLERANCES = {1: 1e-12, 2: 1e-12, 3: 1e-11, 4: 1e-9}  # by number of states
+LARGE_TOLERANCE, LARGE_AIM = 1e-7, 1e-9
+BUDGET = 4.0  # nominal seconds of sampling at effort=1
+MAX_DIGITS = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `rate`."""
+
+    tolerance: float | None = None
+    unit: str = "bits"
+    method: str = "auto"
+    samples: int | None = None
+    digits: int | None = None
+    rng: int | np.random.Generator | None = 0
+    effort: float = 1.0
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        one_of("unit", self.unit, NATS_PER)
+        one_of("method", self.method, METHODS)
+        positive_number("effort", self.effort)
+        if self.tolerance is not None:
+            object.__setattr__(self, "tolerance", positive_number("tolerance", self.tolerance))
+        if not isinstance(self.rng, np.random.Generator | None):
+            whole_number("rng, unless it is a Generator,", self.rng, 0, 2**128)
+        if self.samples is not None and self.method == "auto":
+            raise ValueError(f"samples needs a grid method: one of {', '.join(GRID_METHODS)}")
+        if self.digits is not None:
+            whole_number("digits", self.digits, 1, MAX_DIGITS)
+            if self.method != "auto":
+                raise ValueError(f"digits cannot be combined with method={self.method!r}")
+
+
+def rate(
+    source: Any,
+    channel: Any = None,
+    *,
+    tolerance: float | None = None,
+    unit: str = "bits",
+    method: str = "auto",
+    samples: int | None = None,
+    digits: int | None = None,
+    rng: int | np.random.Generator | None = 0,
+    effort: float = 1.0,
+    progress: bool | None = None,
+) -> Rate:
+    """The entropy rate of a hidden Markov process, with a bracket around it.
+
+    Parameters
+    ----------
+    source : float, matrix, networkx.DiGraph or fitted hmmlearn model
+        A number is the flip probability of a symmetric two-state chain. A matrix is
+        row-stochastic. A graph's edges carry a "probability" or a "weight".
+    channel : matrix, list or dict, optional
+        `bsc`, `bec`, `z_channel`, `awgn`, an emission matrix, or frozen scipy.stats
+        distributions, one per state; or a dict of such rows by state or by edge. Leave it out for
+        an hmmlearn model, or a graph whose nodes or edges have an "output".
+    tolerance : float, optional
+        The width of bracket to reach. The default is 1e-12, 1e-11 and 1e-9 for 2, 3 and 4 states.
+        For more it is 1e-7, and up to half of the budget goes on trying for 1e-9.
+    unit : {"bits", "nats"}
+    method : {"auto", "linear", "iterative", "qp"}
+        "auto" takes the closed form, collocation or sampling. The others are Luo and Guo's grid
+        methods, for a symmetric two-state chain.
+    samples : int, optional
+        Cells of the grid methods; 800 by default.
+    digits : int, optional
+        Prove this many decimal places, for two states, a matrix channel and positive transitions.
+    rng : seed or Generator
+        For sampling, which is used with more than two states.
+    effort : float
+        Scales the budget of sampling, which is about four seconds at 1.
+    progress : bool, optional
+        Show a bar on stderr. By default one appears after a second, in a terminal or notebook.
+
+    Returns
+    -------
+    Rate
+        Its `converged` says whether the tolerance was met. The bracket holds either way.
+
+    Examples
+    --------
+    >>> from entropy import bsc
+    >>> result = rate(0.05, bsc(0.2))
+    >>> round(result.value, 12), result.guarantee, result.converged
+    (0.859861110812, 'residual', True)
+    """
+    options = Options(
+        tolerance=tolerance,
+        unit=unit,
+        method=method,
+        samples=samples,
+        digits=digits,
+        rng=rng,
+        effort=effort,
+        progress=progress,
+    )
+    return solve(model_of(source, channel), options)
+
+
+def solve(model: Model, options: Options) -> Rate:
+    if options.method in GRID_METHODS:
+        samples = DEFAULT_SAMPLES if options.samples is None else options.samples
+        tolerance = options.tolerance or DEFAULT_TOLERANCES[2]
+        return grid_rate(model, options.method, samples, tolerance, options.unit)
+    result = _automatic(recurrent_part(model), options)
+    return result if options.digits is None else _proved(model, options.digits, result)
+
+
+def _automatic(model: Model, options: Options) -> Rate:
+    states = len(distinct_rows(model.branching)[0])
+    tolerance = options.tolerance or DEFAULT_TOLERANCES.get(states, LARGE_TOLERANCE)
+    aim = options.tolerance or min(tolerance, LARGE_AIM)
+    process = Process.of(model, accuracy=np.clip(aim / 1000, 1e-15, 1e-9))
+
+    def room(width: float) -> float:
+        """What is left to the solver, in nats, of a bracket's width."""
+        return max(0.99 * width * NATS_PER[options.unit] - 2 * process.allowance, process.allowance)
+
+    trellis = process.trellis.merged()
+    ambiguity, floor = trellis.ambiguity, trellis.floor
+    guarantee: Guarantee
+    if ambiguity <= EPSILON:
+        method, guarantee, gain = "closed form", "proved", Bracket(0, 0, ambiguity)
+    elif trellis.states == 2:
+        if len(trellis.emit) == 2:
+            trellis = trellis.predictive()  # its log-odds are bounded even if the channel's are not
+        method, guarantee = "collocation", "residual"
+        gain = average_information(trellis, room(aim))
+    else:
+        method, guarantee = "sampling", "statistical"
+        gain = _sample(trellis, room(aim), room(tolerance), options)
+    bracket = gain.shifted(trellis.floor).within(floor, floor + ambiguity)
+    information = bracket.shifted(-process.tabulated_noise_entropy)
+    return process.rate(information, guarantee, tolerance, options.unit, method=method)
+
+
+def _sample(trellis: Trellis, aim: float, width: float, options: Options) -> Bracket:
+    with progress_bar("Sampling", options.progress) as report:
+        rng = np.random.default_rng(options.rng)
+        estimator = Estimator(trellis, BUDGET * options.effort, rng, report)
+        if aim < width:
+            estimator.refine(aim, share=0.5)
+        return estimator.refine(width)
+
+
+def _proved(model: Model, digits: int, estimate: Rate) -> Rate:
+    from ._proof import proved_digits
+
+    decimal, enclosure = proved_digits(model, int(digits), estimate.unit)
+    low, high = map(float, enclosure)
+    lower, upper = float(np.nextafter(low, -np.inf)), float(np.nextafter(high, np.inf))
+    return replace(
+        estimate,
+        value=(low + high) / 2,
+        lower=lower,
+        upper=upper,
+        guarantee="proved",
+        converged=upper - lower <= estimate.tolerance,
+        method="ball arithmetic",
+        decimal=decimal,
+        enclosure=enclosure,
+    )

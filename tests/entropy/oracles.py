@@ -1,0 +1,70 @@
+"""Reference cases, random models, and routes to an entropy rate that share no code with ours."""
+
+import json
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+from scipy import linalg, special, stats
+
+import entropy
+
+REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text())
+FAMILIES = {"gaussian": stats.norm, "laplace": stats.laplace, "cauchy": stats.cauchy}
+
+
+def channel_of(case):
+    channel = case["channel"]
+    if channel["kind"] == "discrete":
+        return channel["matrix"]
+    if channel["kind"] == "poisson":
+        return [stats.poisson(mean) for mean in channel["rate"]]
+    return list(map(FAMILIES[channel["kind"]], channel["loc"], channel["scale"]))
+
+
+def bits(p):
+    return special.entr(p).sum() / np.log(2)
+
+
+def h2(p):
+    return bits(np.array([p, 1 - p]))
+
+
+def stationary(transition):
+    moves = transition - np.diag(np.diag(transition))
+    generator = moves - np.diag(moves.sum(axis=1))
+    law = linalg.svd(generator.T)[2][-1]
+    return abs(law) / abs(law).sum()
+
+
+def birch(transition, emission, words=2**15):
+    """H(Y_n | Y_1..Y_n-1, X_1) <= rate <= H(Y_n | Y_1..Y_n-1), by listing every word."""
+    transition, emission = np.array(transition, float), np.array(emission, float)
+    states, outputs = emission.shape
+    law = stationary(transition)
+    likelihoods = [emission.T]  # P(word | first state), (words, states)
+    while len(likelihoods) < 2 or len(likelihoods[-1]) * outputs <= words:
+        longer = emission.T[:, None] * (likelihoods[-1] @ transition.T)
+        likelihoods.append(longer.reshape(-1, states))
+    shorter, longer = likelihoods[-2:]
+    lower = sum(law[a] * (bits(longer[:, a]) - bits(shorter[:, a])) for a in range(states))
+    return lower, bits(longer @ law) - bits(shorter @ law)
+
+
+def random_model(rng, states, outputs, stay=0.0, sparse=False):
+    """Dirichlet rows, mixed with the identity. A sparse chain keeps a cycle, so is irreducible."""
+    transition = rng.dirichlet(np.ones(states), states)
+    emission = rng.dirichlet(np.ones(outputs), states)
+    if sparse:
+        cycle = np.roll(np.eye(states, dtype=bool), 1, axis=1)
+        transition *= (rng.random(transition.shape) < 0.4) | cycle
+        emission *= (rng.random(emission.shape) < 0.6) | (emission == emission.max(1)[:, None])
+    transition, emission = (m / m.sum(axis=1)[:, None] for m in (transition, emission))
+    return stay * np.eye(states) + (1 - stay) * transition, emission
+
+
+def product_model(factors):
+    """Independent two-state models side by side, whose rates add."""
+    transitions, emissions = zip(*factors, strict=True)
+    total = sum(entropy.rate(*factor).value for factor in factors)
+    return reduce(np.kron, transitions), reduce(np.kron, emissions), total

@@ -1,0 +1,1 @@
+"""LDPC codes, and the receiver that iterates between a detector and their decoder."""

@@ -1,0 +1,66 @@
+"""Parity-check matrices: what is accepted, and how large."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hmmjoint import _checks
+from hmmjoint._kernel.decoding import Graph
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_SIDE = 2**18
+"""The most bits, and the most checks: four times the longest DVB-S2 code."""
+
+MAX_ONES = 2**22
+
+
+def possible_size(n_checks: int, n_bits: int, n_ones: int) -> None:
+    if not (1 <= n_checks <= MAX_SIDE and 1 <= n_bits <= MAX_SIDE):
+        raise ValueError(
+            f"the matrix must have from 1 to {MAX_SIDE:,} rows and columns,"
+            f" got {n_checks} x {n_bits}"
+        )
+    if n_ones > MAX_ONES:
+        raise ValueError(f"the matrix has {n_ones:,} ones, and the limit is {MAX_ONES:,}")
+
+
+def graph_of(matrix: Any) -> Graph:
+    """The Tanner graph of a dense or sparse matrix, the same for either."""
+    from scipy import sparse
+
+    if not sparse.issparse(matrix):
+        matrix = np.asarray(matrix)
+    if matrix.ndim != 2:
+        raise ValueError(f"matrix must have a row per check and a column per bit: {matrix.shape}")
+    n_checks, n_bits = matrix.shape
+    possible_size(n_checks, n_bits, getattr(matrix, "nnz", 0))
+    if not sparse.issparse(matrix):
+        possible_size(n_checks, n_bits, int(np.count_nonzero(matrix)))
+        matrix = _checks.bit_array("matrix", matrix)
+    rows = sparse.csr_array(matrix, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    _checks.bit_array("matrix", rows.data)
+    return Graph(rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32))
+
+
+def matrix_of(graph: Graph, n_bits: int) -> csr_array:
+    from scipy.sparse import csr_array
+
+    starts, bits = (part.astype(np.int32) for part in graph)
+    return csr_array((np.ones(len(bits), int), bits, starts), shape=(len(starts) - 1, n_bits))
+
+
+def from_lists(rows: list[list[int]], n_columns: int) -> csr_array:
+    """The matrix whose row i has ones at `rows[i]`."""
+    starts = np.cumsum([0, *map(len, rows)])
+    return matrix_of(Graph(starts, np.array([j for row in rows for j in row], int)), n_columns)
+
+
+def to_lists(matrix: Any) -> list[list[int]]:
+    """Where each row has its ones."""
+    return matrix.tolil().rows.tolist()

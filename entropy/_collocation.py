@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import Array
-from ._information import EPSILON, TINY, Bracket
+from ._information import EPSILON, TINY, Bracket, narrowest
+from ._least_squares import ridge_solve
 from ._trellis import Trellis
 
 CERTAIN = 40.0  # log-odds beyond this are certainty, to double precision
@@ -43,33 +44,32 @@ def average_information(trellis: Trellis, tolerance: float) -> Bracket:
     best = _collocate(trellis, interval, terms)
     while best.width > tolerance and terms < MAX_TERMS:
         terms = min(terms * 3 // 2 + 2, MAX_TERMS)
-        previous, best = best, min(best, _collocate(trellis, interval, terms), key=_width)
+        previous, best = best, narrowest(best, _collocate(trellis, interval, terms))
         if previous.width / 2 < best.width < 1e4 * EPSILON:
             break  # only rounding is left
     return best
 
 
-def _width(bracket: Bracket) -> float:
-    return bracket.width
-
-
 def _collocate(trellis: Trellis, interval: Interval, terms: int) -> Bracket:
-    """Solve at the zeros of T_terms; look at the residual there and at its extrema between."""
+    """Fit the equation at twice as many Chebyshev points as there are terms.
+
+    On a grid that fine the residual cannot be fitted away, and between its points it stays below
+    twice the largest value on them.
+    """
     x = np.cos(np.linspace(0, np.pi, 2 * terms + 1))
     rows = max(1, BLOCK // trellis.outputs)
     blocks = [_equations(trellis, interval, x[i : i + rows], terms) for i in range(0, len(x), rows)]
-    g, drift = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    solution = np.linalg.solve(drift[1::2], -g[1::2])
-    residual = g + drift @ solution
+    solution = ridge_solve(blocks, terms)
+    residual = np.vstack(blocks) @ np.append(solution, 1)
     rounding = 4 * EPSILON * abs(solution).sum()
     return Bracket.around(solution[0], 2 * abs(residual).max() + rounding)
 
 
-def _equations(trellis: Trellis, interval: Interval, x: Array, terms: int) -> tuple[Array, Array]:
+def _equations(trellis: Trellis, interval: Interval, x: Array, terms: int) -> Array:
     l = interval.centre + interval.radius * x
     step = trellis.step(1 / (1 + np.exp(np.outer(l, [-1, 1]))))
     successors = np.clip((_log_odds(step.successors) - interval.centre) / interval.radius, -1, 1)
-    return step.information, poisson_rows(x, successors, step.probabilities, terms)
+    return np.column_stack([poisson_rows(x, successors, step.probabilities, terms), step.information])
 
 
 def _log_odds(pairs: Array) -> Array:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ._checks import Array
+from ._least_squares import ridge_solve
 from ._trellis import Trellis
 
 BLOCK = 2**15  # array elements that stay in the cache
-RIDGE = 1e-14  # many futures are nearly alike; this keeps their coefficients moderate
 
 
 class ControlVariate(NamedTuple):
@@ -27,34 +27,30 @@ class ControlVariate(NamedTuple):
 
     def residuals(self, trellis: Trellis, beliefs: Array) -> Array:
         """g + Pv - v at each belief."""
-        parts = (_equations(trellis, self.futures, part) for part in _blocks(trellis, beliefs))
-        return np.concatenate([g + drift @ self.coefficients for g, drift in parts])
+        solution = np.r_[0, self.coefficients, 1]
+        parts = _blocks(trellis, beliefs)
+        return np.concatenate([_equations(trellis, self.futures, p) @ solution for p in parts])
 
 
 def fit(trellis: Trellis, futures: Array, beliefs: Array, weights: Array) -> ControlVariate:
     """Minimise the weighted squares of g + Pv - v - constant over `beliefs`."""
-    from scipy.linalg import lapack, solve_triangular
-
-    parts = [_equations(trellis, futures, part) for part in _blocks(trellis, beliefs)]
-    system = np.vstack([np.c_[np.ones(len(g)), drift, -g] for g, drift in parts])
-    system *= np.sqrt(weights / weights.sum())[:, None]
-    # QR of the ridge stacked on the system: the normal equations would lose half the digits.
-    columns = system.shape[1]
-    triangle, *_ = lapack.dtpqrt(0, min(64, columns), RIDGE * np.eye(columns), system)
-    _, *coefficients = solve_triangular(triangle[:-1, :-1], triangle[:-1, -1])
-    return ControlVariate(futures, np.array(coefficients))
+    scales = np.sqrt(weights / weights.sum())[:, None]
+    parts = zip(_blocks(trellis, beliefs), _blocks(trellis, scales), strict=True)
+    blocks = (scale * _equations(trellis, futures, part) for part, scale in parts)
+    return ControlVariate(futures, ridge_solve(blocks, 1 + len(futures) + trellis.states)[1:])
 
 
-def _blocks(trellis: Trellis, beliefs: Array) -> list[Array]:
+def _blocks(trellis: Trellis, per_belief: Array) -> list[Array]:
     rows = int(np.clip(2**21 // (trellis.outputs * trellis.states), 1, 256))
-    return [beliefs[i : i + rows] for i in range(0, len(beliefs), rows)]
+    return [per_belief[i : i + rows] for i in range(0, len(per_belief), rows)]
 
 
-def _equations(trellis: Trellis, futures: Array, beliefs: Array) -> tuple[Array, Array]:
-    """g, and the matrix that takes the coefficients of v to Pv - v."""
+def _equations(trellis: Trellis, futures: Array, beliefs: Array) -> Array:
+    """The matrix that takes (constant, coefficients, 1) to g + Pv - v - constant."""
     step = trellis.step(beliefs)
+    ones = np.ones((len(beliefs), 1))
     points = np.concatenate([step.successors, beliefs[:, None]], axis=1)
-    weights = np.c_[step.probabilities, -np.ones(len(beliefs))][:, None]
+    weights = np.hstack([step.probabilities, -ones])[:, None]
     drift = np.empty((len(beliefs), 1, len(futures)))
     rows = max(1, BLOCK // (points.shape[1] * len(futures) + 1))
     transposed = np.ascontiguousarray(futures.T)
@@ -63,4 +59,4 @@ def _equations(trellis: Trellis, futures: Array, beliefs: Array) -> tuple[Array,
         overlap = points[block] @ transposed
         overlap *= np.log(overlap)
         drift[block] = weights[block] @ overlap
-    return step.information, np.c_[drift[:, 0], (weights @ points)[:, 0]]
+    return np.column_stack([-ones, drift[:, 0], (weights @ points)[:, 0], step.information])

@@ -104,11 +104,20 @@ class Discrete(_FromScipy):
         half_width = 32
         while True:
             outputs = median + np.arange(-half_width, half_width + 1)
-            pmf = self.family.pmf(outputs, **self.parameters)
+            pmf = self._pmf(outputs)
             beyond = half_width * (pmf[0] + pmf[-1])
             if (beyond < NEGLIGIBLE_MASS and pmf.sum() > 1 - 1e-6) or half_width >= MAX_HALF_WIDTH:
                 return outputs[pmf > 0] + self.location, pmf[pmf > 0], beyond
             half_width *= 4
+
+    def _pmf(self, outputs: Array) -> Array:
+        pmf = self.family.pmf(outputs, **self.parameters)
+        if self.family.name == "poisson":
+            # SciPy's loses a digit for each digit of the mean; p(k) = p(k - 1) mu / k does not.
+            seen = np.flatnonzero(pmf > NEGLIGIBLE_MASS**2)
+            shape = np.cumprod(np.r_[1, self.parameters["mu"] / outputs[seen[1:]]])
+            pmf[seen] = shape / shape.sum() * pmf.sum().round(4)
+        return pmf
 
 
 Density = GaussianMixture | Continuous

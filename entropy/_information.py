@@ -44,3 +44,7 @@ class Bracket(NamedTuple):
     def within(self, lower: float, upper: float) -> "Bracket":
         """Tighten the bracket by bounds that are known to hold."""
         return Bracket(*(min(max(end, lower), upper) for end in self))
+
+
+def narrowest(*brackets: Bracket) -> Bracket:
+    return min(brackets, key=lambda bracket: bracket.width)

@@ -40,7 +40,8 @@ def _lobatto(size: int) -> Rule:
     return Rule(np.clip((nodes + 1) / 2, 1e-15, 1 - 1e-15), normalised(polynomial(nodes) ** -2.0))
 
 
-RULE, SECOND_OPINION = _gauss(16), _lobatto(20)
+# One even and one odd, or both would miss a jump near the middle by the same amount.
+RULE, SECOND_OPINION = _gauss(16), _lobatto(21)
 
 
 class Panels(NamedTuple):

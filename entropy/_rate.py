@@ -161,9 +161,8 @@ def _sample(trellis: Trellis, aim: float, width: float, options: Options) -> Bra
     with progress_bar("Sampling", options.progress) as report:
         rng = np.random.default_rng(options.rng)
         estimator = Estimator(trellis, BUDGET * options.effort, rng, report)
-        if aim < width:
-            estimator.refine(aim, share=0.5)
-        return estimator.refine(width)
+        estimator.refine(width)
+        return estimator.refine(aim, share=0.5)
 
 
 def _proved(model: Model, digits: int, estimate: Rate) -> Rate:

@@ -11,16 +11,17 @@ import numpy as np
 
 from ._checks import Array
 from ._control_variate import ControlVariate, fit
-from ._information import EPSILON, Bracket
+from ._information import EPSILON, Bracket, narrowest
 from ._paths import BELIEFS_PER_PATH, Beliefs, Paths, Schedule, draw_paths, has_forgotten
+from ._thinning import thin
 from ._trellis import Trellis
 
 # A normal 99.9% interval takes 3.3. The rest pays for heavy tails and for stopping on the data.
 STANDARD_ERRORS = 4.5
 PILOT_PATHS = 384
 MAX_BATCH_STEPS = 2**22  # paths times steps held at once
-FIRST_TERMS, MAX_TERMS, GROWTH = 64, 3000, 2.5
-BELIEFS_PER_TERM = 4
+FIRST_TERMS, MAX_TERMS = 128, 4000
+EQUATIONS_PER_TERM, CLOUD_PER_EQUATION = 3, 8
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,16 @@ class Estimator:
         self.pilot = self._beliefs(PILOT_PATHS)
         self.average = self._average(ControlVariate.zero(trellis.states), self.pilot)
         self.pilot_width = self.average.bracket.width
+        self.best = self.average.bracket
         self.terms_tried = 0
 
     def refine(self, width: float, share: float = 1.0) -> Bracket:
         """Work until the bracket is `width` wide, or until `share` of the budget is spent."""
-        while self.average.bracket.width > width:
+        while self.best.width > width:
             left = share * self.budget - self.spent
             per_path = self._path_cost() + self._residual_cost(self.average.terms)
             needed = self.average.paths_for(width)
-            terms = self._next_terms(0.6 * left)
+            terms = self._next_terms(width, 0.6 * left)
             if terms and self._fit_cost(terms) < needed * per_path:
                 self._try_fit(terms)
             elif left > PILOT_PATHS * per_path / 4 and self.average.noise > self.average.bias / 4:
@@ -107,7 +109,8 @@ class Estimator:
                 self.average = self.average.joined(more)
             else:
                 break
-        return self.average.bracket
+            self.best = narrowest(self.best, self.average.bracket)
+        return self.best
 
     def _find_schedule(self) -> Schedule:
         """Double the run-in until the filter forgets its start, or it is no longer affordable."""
@@ -120,9 +123,11 @@ class Estimator:
             self.schedule = Schedule(2 * self.schedule.memory)
         return self.schedule
 
-    def _next_terms(self, affordable: float) -> int:
+    def _next_terms(self, width: float, affordable: float) -> int:
         """The size of the next fit, or 0 if no larger one is worth trying."""
-        terms = min(max(GROWTH * self.terms_tried, FIRST_TERMS), MAX_TERMS)
+        order = 12 / (self.trellis.states - 1)  # widths are seen to fall as terms ** -order
+        growth = np.exp(np.clip(np.log(self.average.bracket.width / width) / order, 0.5, 1.3))
+        terms = min(max(growth * self.terms_tried, FIRST_TERMS), MAX_TERMS)
         while terms > max(1.3 * self.terms_tried, 8):
             if self._fit_cost(int(terms)) <= affordable:
                 return int(terms)
@@ -131,19 +136,25 @@ class Estimator:
 
     def _try_fit(self, terms: int) -> None:
         paths = self._paths(self._training_paths(terms))
-        training = self.schedule.beliefs(self.trellis, paths)
-        futures = self.schedule.futures(self.trellis, self._paths(len(paths.weights)))
-        beliefs, weights = np.concatenate(training.settled), training.weights
-        chosen = self.rng.choice(futures, terms, replace=False)
-        variate = fit(self.trellis, chosen, beliefs, np.tile(weights, BELIEFS_PER_PATH))
+        weights = np.tile(paths.weights, BELIEFS_PER_PATH)
+        futures = self.schedule.futures(self.trellis, paths)
+        beliefs = np.concatenate(self.schedule.beliefs(self.trellis, paths).settled)
+        variate = fit(
+            self.trellis,
+            thin(futures, weights, terms, self.rng)[0],
+            *thin(beliefs, weights, self._equations(terms), self.rng),
+        )
         self._charge(self._solve_cost(terms))
         self.terms_tried = terms
         candidate = self._average(variate, self.pilot)
         if candidate.bracket.width < self.pilot_width:
             self.average, self.pilot_width = candidate, candidate.bracket.width
 
+    def _equations(self, terms: int) -> int:
+        return EQUATIONS_PER_TERM * (terms + self.trellis.states)
+
     def _training_paths(self, terms: int) -> int:
-        return max(128, BELIEFS_PER_TERM * (terms + self.trellis.states) // BELIEFS_PER_PATH)
+        return max(PILOT_PATHS, CLOUD_PER_EQUATION * self._equations(terms) // BELIEFS_PER_PATH)
 
     def _paths(self, count: int) -> Paths:
         self._charge(count * self._path_cost())
@@ -171,10 +182,12 @@ class Estimator:
         return (BELIEFS_PER_PATH + 1) * ((self.trellis.outputs + 1) * per_output + 2 * terms) * 1e-9
 
     def _solve_cost(self, terms: int) -> float:
-        paths = self._training_paths(terms)
-        qr = BELIEFS_PER_PATH * paths * (terms + self.trellis.states) ** 2 * 0.05e-9
-        return qr + paths * self._residual_cost(terms)
+        equations, states = self._equations(terms), self.trellis.states
+        cloud = BELIEFS_PER_PATH * self._training_paths(terms)
+        thinning = cloud * ((equations + terms) * (0.3 + 0.04 * states) + 2000) * 1e-9
+        qr = equations * (terms + states) ** 2 * 0.045e-9
+        return thinning + qr + equations / BELIEFS_PER_PATH * self._residual_cost(terms)
 
     def _fit_cost(self, terms: int) -> float:
-        sampling = 2 * self._training_paths(terms) * self._path_cost()
+        sampling = self._training_paths(terms) * self._path_cost()
         return sampling + self._solve_cost(terms) + PILOT_PATHS * self._residual_cost(terms)

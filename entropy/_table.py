@@ -41,7 +41,8 @@ def _from_distributions(emissions: Sequence[Any], accuracy: float) -> Table:
         raise ValueError("channel mixes discrete and continuous distributions")
     table = _from_masses(discrete) if discrete else _from_densities(densities, accuracy)
     rows = [distinct.index(distribution) for distribution in emissions]
-    pooled = _pooled(table.likelihoods, accuracy)
+    while (pooled := _pooled(table.likelihoods, accuracy)).shape[1] > MAX_OUTPUTS:
+        accuracy *= 10
     at_most("edges times outputs", len(rows) * pooled.shape[1], MAX_KERNEL)
     return Table(pooled[rows], table.entropies[rows], table.error + accuracy, table.differential)
 

@@ -68,3 +68,48 @@ def product_model(factors):
     transitions, emissions = zip(*factors, strict=True)
     total = sum(entropy.rate(*factor).value for factor in factors)
     return reduce(np.kron, transitions), reduce(np.kron, emissions), total
+
+
+def two_state_model(rng, rarest):
+    """Flip probabilities spread evenly in their logarithm, down to `rarest`."""
+    up, down = rarest ** rng.random() * rng.uniform(0.3, 1, 2)
+    return np.array([[1 - up, up], [down, 1 - down]]), rng.dirichlet(np.ones(2), 2)
+
+
+def renewal(transition, emission, gaps=200_000):
+    """The rate when output 0 reveals state 0 and the rest are alike: a gap's entropy by its mean."""
+    waiting, law = transition[0], []
+    while waiting.sum() > 1e-18 and len(law) < gaps:
+        law.append(waiting @ emission[:, 0])
+        waiting = (waiting * emission[:, 1]) @ transition
+    return bits(np.array(law)) / (np.arange(1, len(law) + 1) @ law)
+
+
+def _with_birch(rng, **kind):
+    model = random_model(rng, rng.integers(3, 7), rng.integers(2, 4), **kind)
+    return *model, *birch(*model, words=2**17)
+
+
+def _product(rng, rarest):
+    factors = [two_state_model(rng, rarest) for _ in range(rng.integers(2, 4))]
+    transition, emission, total = product_model(factors)
+    return transition, emission, total, total
+
+
+def _renewal(rng):
+    states = rng.integers(3, 7)
+    transition, _ = random_model(rng, states, 2, stay=rng.choice([0, 0.9, 0.99]), sparse=True)
+    emission = np.tile([0.0, 1.0], (states, 1))
+    emission[0] = rng.dirichlet([3, 3])
+    total = renewal(transition, emission)
+    return transition, emission, total, total
+
+
+# Each draws a transition matrix, an emission matrix, and bounds on their rate.
+FAMILIES_OF_MODELS = {
+    "dense, Birch": lambda rng: _with_birch(rng, stay=rng.uniform(0, 0.95)),
+    "sparse, Birch": lambda rng: _with_birch(rng, stay=rng.choice([0, 0.5]), sparse=True),
+    "sparse, renewal": _renewal,
+    "products, flips to 1e-2": lambda rng: _product(rng, 1e-2),
+    "products, flips to 1e-8": lambda rng: _product(rng, 1e-8),
+}

@@ -40,30 +40,37 @@ class _Lines:
 
     def __init__(self, file: TextIO) -> None:
         self.file, self.number = file, 0
+        self.empty_lists = 0  # each may be a blank line or a line of padding
 
     def next(self) -> list[int]:
-        """The numbers on the next line that has any but 0; none at the end of the file."""
+        """The numbers on the next such line; none at the end of the file."""
         while True:
             line = self.file.readline(MAX_LINE_LENGTH)
             self.number += 1
             if len(line) == MAX_LINE_LENGTH:
                 raise ValueError(f"a line must be under {MAX_LINE_LENGTH:,} characters long")
             numbers = [_whole_number(word) for word in line.partition("#")[0].split()]
-            if any(numbers) or not line:
+            if numbers and not any(numbers) and self.empty_lists:
+                self.empty_lists -= 1
+            elif numbers or not line:
                 return numbers
 
     def take(self, count: int, what: str, padded: bool = False) -> list[int]:
-        numbers = self.next()
-        if not numbers:
+        if count == 0:
+            self.empty_lists += 1
+            return []
+        if not (numbers := self.next()):
             raise ValueError(f"the file ends before the {what}")
-        if padded:
-            numbers = [number for number in numbers if number]
-        if len(numbers) != count:
-            raise ValueError(f"expected {count} numbers for the {what}, found {len(numbers)}")
-        return numbers
+        kept = [number for number in numbers if number] if padded else numbers
+        if len(kept) != count:
+            hint = " (0 is padding: they count from 1)" if len(kept) < len(numbers) else ""
+            raise ValueError(f"expected {count} numbers for the {what}, found {len(kept)}{hint}")
+        return kept
 
 
 def _whole_number(word: str) -> int:
+    if "\0" in word:
+        raise ValueError("this is not plain text: save the file as ASCII or UTF-8")
     if not (word.isdecimal() and len(word) < 20):
         raise ValueError(f"expected a whole number, found {reprlib.repr(word)}")
     return int(word)
@@ -75,11 +82,12 @@ def _parse(lines: _Lines) -> Any:
     largest_column, largest_row = lines.take(2, "largest column and row weights")
     column_weights = _weights(lines, "column", n_columns, largest_column)
     possible_size(n_rows, n_columns, sum(column_weights))
+    weights_line = lines.number
     row_weights = _weights(lines, "row", n_rows, largest_row)
     if sum(row_weights) != sum(column_weights):
         raise ValueError(
             f"the row weights add up to {sum(row_weights)},"
-            f" but the column weights before them to {sum(column_weights)}"
+            f" but the column weights, on line {weights_line}, to {sum(column_weights)}"
         )
     rows: list[list[int]] = [[] for _ in row_weights]
     column_lines = []
@@ -110,7 +118,7 @@ def _weights(lines: _Lines, side: str, count: int, largest: int) -> list[int]:
 
 def _ones(lines: _Lines, what: str, weight: int, size: int) -> set[int]:
     """The places, from 0, that a column or row lists."""
-    places = {number - 1 for number in lines.take(weight, what, padded=True)} if weight else set()
+    places = {number - 1 for number in lines.take(weight, what, padded=True)}
     if len(places) < weight:
         raise ValueError(f"one of the {what} is listed twice")
     if max(places, default=0) >= size:

@@ -37,6 +37,12 @@ def encoder_for(graph: Graph, n: int) -> Encoder:
     return encoder if k == guess else _encoder(graph, n, k)
 
 
+def systematic_order(graph: Graph, n: int) -> NDArray[np.intp]:
+    """An order of the bits that puts a message first and leaves a small gap."""
+    message_bits = _encoder(graph, n, 0).message_bits
+    return np.concatenate([message_bits, np.delete(np.arange(n), message_bits)])
+
+
 def _encoder(graph: Graph, n: int, n_given: int) -> Encoder:
     matrix = matrix_of(graph, n)
     steps = _triangulate(matrix, n_given)

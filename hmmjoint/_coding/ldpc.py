@@ -38,8 +38,6 @@ class Decoded:
         The message.
     llr : (..., n)
         The code bits' a-posteriori LLRs.
-    extrinsic_llr : (..., n)
-        `llr` less the decoder's input. It is always finite.
     converged : (...)
         Whether `llr` decides every bit, and so as to satisfy every check.
     iterations : (...)
@@ -48,7 +46,6 @@ class Decoded:
 
     bits: NDArray[np.int8]
     llr: NDArray[np.float64]
-    extrinsic_llr: NDArray[np.float64]
     converged: NDArray[np.bool_]
     iterations: NDArray[np.int64]
 
@@ -88,7 +85,8 @@ class LDPC:
     def regular(cls, n: int, k: int, rng: _checks.Seed = 0, *, column_weight: int = 3) -> LDPC:
         """A random (n, k) code without 4-cycles. A seed gives the same code in every release.
 
-        Each bit is in `column_weight` checks, whose sizes differ by 1 at most.
+        Each bit is in `column_weight` checks, whose sizes differ by 1 at most. A codeword starts
+        with its message.
 
         Examples
         --------
@@ -101,7 +99,8 @@ class LDPC:
         n_checks = n - k + (weight % 2 == 0)  # rows sum to 0 if it is even, so one is redundant
         source = word_source(rng)
         for _ in range(_DRAWS):
-            code = cls(regular_matrix(n, n_checks, weight, source))
+            matrix = regular_matrix(n, n_checks, weight, source)
+            code = cls(matrix[:, encoder.systematic_order(graph_of(matrix), n)])
             if code.k == k:
                 return code
         raise ValueError(f"found no code of column_weight {weight} with n = {n} and k = {k}")
@@ -173,15 +172,14 @@ class LDPC:
         out = Decoded(
             bits=np.empty((len(frames), self.k), np.int8),
             llr=np.empty(frames.shape),
-            extrinsic_llr=np.empty(frames.shape),
             converged=np.empty(len(frames), bool),
             iterations=np.empty(len(frames), np.int64),
         )
 
         def task(part: slice) -> None:
             channel = np.require(frames[part], np.float64, ["C", "A", "W"])
-            results = (getattr(out, name)[part] for name in decoding.Results._fields)
-            with_scratch(decoding.decode, self._graph, limits, channel, decoding.Results(*results))
+            results = decoding.Results(out.llr[part], out.converged[part], out.iterations[part])
+            with_scratch(decoding.decode, self._graph, limits, channel, results)
             out.bits[part] = (out.llr[part] < 0).take(self._encoder.message_bits, axis=1)
 
         _threads.in_chunks(task, len(frames), _chunk(len(frames), self.n, workers), workers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ MAX_SIDE = 2**18
 """The most bits, and the most checks: four times the longest DVB-S2 code."""
 
 MAX_ONES = 2**22
+MAX_DENSE_ENTRIES = 2**31
 
 
 def possible_size(n_checks: int, n_bits: int, n_ones: int) -> None:
@@ -32,20 +34,25 @@ def graph_of(matrix: Any) -> Graph:
     """The Tanner graph of a dense or sparse matrix, the same for either."""
     from scipy import sparse
 
-    if not sparse.issparse(matrix):
-        matrix = np.asarray(matrix)
+    if isinstance(matrix, str | os.PathLike):
+        raise TypeError("matrix must be an array: read a file with LDPC.from_alist")
+    matrix = matrix if sparse.issparse(matrix) else _dense(matrix)
     if matrix.ndim != 2:
         raise ValueError(f"matrix must have a row per check and a column per bit: {matrix.shape}")
-    n_checks, n_bits = matrix.shape
-    possible_size(n_checks, n_bits, getattr(matrix, "nnz", 0))
-    if not sparse.issparse(matrix):
-        possible_size(n_checks, n_bits, int(np.count_nonzero(matrix)))
-        matrix = _checks.bit_array("matrix", matrix)
+    n_ones = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    possible_size(matrix.shape[0], matrix.shape[1], n_ones)
     rows = sparse.csr_array(matrix, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
     _checks.bit_array("matrix", rows.data)
     return Graph(rows.indptr.astype(np.uint32), rows.indices.astype(np.uint32))
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    array = np.asarray(matrix)
+    if array.size > MAX_DENSE_ENTRIES:
+        raise ValueError(f"give a matrix of over {MAX_DENSE_ENTRIES:,} entries as a sparse matrix")
+    return _checks.bit_array("matrix", array)
 
 
 def matrix_of(graph: Graph, n_bits: int) -> csr_array:

@@ -24,7 +24,10 @@ from hmmjoint._posterior import Posterior
 Detector = Callable[..., Any]
 
 MAX_ROUNDS = 1000
-_MAX_PRIOR = 30.0  # as good as certain, yet it survives `llr - prior_llr` if a detector saturates
+# Both are as good as certain, yet can be subtracted from what comes back: there is no inf - inf,
+# and a detector whose output saturates is not made to contradict its prior.
+_MAX_EVIDENCE = 1e9
+_MAX_PRIOR = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,22 +99,22 @@ class TurboReceiver:
         _checks.instance("link", link, Link)
         detector = self._detector()
         first = _as_posterior(detector(received, link))
-        shape, n_bits = self._frame_shape(first.llr, link)
+        shape, n_bits = first.llr.shape[:-1], first.llr.shape[-1]
+        _check_length(self.code, n_bits, link)
+        detector, received = _with_outliers_settled(detector, received, first, link)
         order = self.interleaver
-        decoded = self._decode(first.llr.reshape(-1, n_bits), order)
-        fields = {**vars(decoded), "rounds": np.ones_like(decoded.iterations)}
-        samples = np.asanyarray(received)
-        detector, samples = _with_outliers_settled(detector, samples, first, link)
+        evidence = _deinterleave(first.llr.reshape(-1, n_bits), order)
+        decoded = self._decode(evidence)
+        fields = {**vars(decoded), "rounds": np.ones(len(evidence), np.int64)}
         for _ in range(1, self.rounds):
             unsolved = np.flatnonzero(~decoded.converged)
             if not unsolved.size:
                 break
-            prior = np.zeros((len(unsolved), n_bits))
-            feedback = decoded.extrinsic_llr[unsolved].take(order, axis=1)
-            prior[:, : self.code.n] = feedback.clip(-_MAX_PRIOR, _MAX_PRIOR)
-            frames = samples.reshape(len(decoded.llr), -1, link.antennas)[unsolved]
-            extrinsic = _extrinsic(detector(frames, link, prior_llr=prior), prior)
-            for name, rows in vars(self._decode(extrinsic, order)).items():
+            frames = np.reshape(received, (len(evidence), -1, link.antennas))[unsolved]
+            prior = _interleave(decoded.llr[unsolved] - evidence[unsolved], order, n_bits)
+            extrinsic = _extrinsic(detector(frames, link, prior_llr=prior.copy()), prior)
+            evidence[unsolved] = _deinterleave(extrinsic, order)
+            for name, rows in vars(self._decode(evidence[unsolved])).items():
                 fields[name][unsolved] = rows
             fields["rounds"][unsolved] += 1
         return TurboDecoded(**shaped_as_frames(fields, shape))
@@ -121,19 +124,29 @@ class TurboReceiver:
 
         return BeliefPropagation(workers=self.workers) if self.detector is None else self.detector
 
-    def _frame_shape(self, llr: np.ndarray, link: Link) -> tuple[tuple[int, ...], int]:
-        """The leading axes, and the data bits in a frame, whose last symbol may be filled up."""
-        n, n_bits = self.code.n, llr.shape[-1]
-        if not 0 <= n_bits - n < link.desired.constellation.bits_per_symbol:
-            raise ValueError(
-                f"the detector found {n_bits} data bits in each frame of received, but the code has"
-                f" n = {n}, which takes {link.desired.symbols_for(n)} symbols"
-            )
-        return llr.shape[:-1], n_bits
+    def _decode(self, llr: np.ndarray) -> Decoded:
+        return self.code.decode(llr, self.iterations, workers=self.workers)
 
-    def _decode(self, llr: np.ndarray, order: NDArray[np.intp]) -> Decoded:
-        deinterleaved = llr.take(np.argsort(order), axis=1)
-        return self.code.decode(deinterleaved, self.iterations, workers=self.workers)
+
+def _deinterleave(llr: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The decoder's input, from the detector's extrinsic LLRs."""
+    evidence = llr.take(np.argsort(order), axis=1).astype(np.float64, copy=False)
+    return evidence.clip(-_MAX_EVIDENCE, _MAX_EVIDENCE, out=evidence)
+
+
+def _interleave(llr: np.ndarray, order: np.ndarray, n_bits: int) -> np.ndarray:
+    """The detector's prior, from the decoder's extrinsic LLRs. Filler bits get none."""
+    prior = llr.take(order, axis=1).clip(-_MAX_PRIOR, _MAX_PRIOR)
+    return np.pad(prior, [(0, 0), (0, n_bits - len(order))])
+
+
+def _check_length(code: LDPC, n_bits: int, link: Link) -> None:
+    """A frame holds one codeword, and perhaps filler bits in its last symbol."""
+    if not 0 <= n_bits - code.n < link.desired.constellation.bits_per_symbol:
+        raise ValueError(
+            f"the detector found {n_bits} data bits in each frame of received, but the code has"
+            f" n = {code.n}, which takes {link.desired.symbols_for(code.n)} symbols"
+        )
 
 
 def _check_detector(detector: Detector, rounds: int) -> None:
@@ -167,10 +180,10 @@ def _extrinsic(result: Any, prior: np.ndarray) -> np.ndarray:
 
 
 def _with_outliers_settled(
-    detector: Detector, received: np.ndarray, first: Posterior, link: Link
-) -> tuple[Detector, np.ndarray]:
+    detector: Detector, received: ArrayLike, first: Posterior, link: Link
+) -> tuple[Detector, ArrayLike]:
     """Hold to the first round's verdict: a few deeply faded frames are no sample to judge by."""
     if first.missing is None or not hasattr(detector, "outliers"):
         return detector, received
-    missing = np.repeat(first.missing, link.antennas).reshape(received.shape)
+    missing = np.repeat(first.missing, link.antennas).reshape(np.shape(received))
     return dataclasses.replace(detector, outliers="keep"), np.ma.array(received, mask=missing)

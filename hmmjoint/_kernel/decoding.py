@@ -51,7 +51,6 @@ class Results(NamedTuple):
     """One row per frame."""
 
     llr: np.ndarray
-    extrinsic_llr: np.ndarray
     converged: np.ndarray
     iterations: np.ndarray
 
@@ -144,15 +143,13 @@ def _load(posterior: Table, lane: int, llr: np.ndarray, certainty: float) -> Non
 
 @routine
 def _unload(
-    posterior: Table, lane: int, llr: np.ndarray, certainty: float, out: Results, frame: int
+    posterior: Table, lane: int, llr: np.ndarray, certainty: float, out: np.ndarray
 ) -> None:
-    total, extrinsic = out.llr[frame], out.extrinsic_llr[frame]
+    """The posterior, with what `_load` clipped off put back."""
     for bit in range(len(llr)):
-        total[bit] = posterior[bit, lane]
-    for bit in range(len(llr)):
-        loaded = _clip(llr[bit], certainty)
-        extrinsic[bit] = total[bit] - loaded
-        total[bit] += llr[bit] - loaded
+        out[bit] = posterior[bit, lane]
+    for bit in range(len(llr)):  # a loop of its own, which vectorises
+        out[bit] += llr[bit] - _clip(llr[bit], certainty)
 
 
 @inline
@@ -191,7 +188,7 @@ def decode(arena: Arena, graph: Graph, limits: Limits, llr: np.ndarray, out: Res
         for lane in range(width(zero)):
             frame, age, converged = int(frames[0, lane]), ages[0, lane], solved[0, lane] > 0
             if frame != _IDLE and (age == limits.iterations or (converged and limits.stop_early)):
-                _unload(state.posterior, lane, llr[frame], limits.certainty, out, frame)
+                _unload(state.posterior, lane, llr[frame], limits.certainty, out.llr[frame])
                 out.converged[frame], out.iterations[frame] = converged, age
                 frames[0, lane] = _IDLE
                 finished += 1

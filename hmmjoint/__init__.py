@@ -6,6 +6,7 @@ from hmmjoint._constellation import BPSK, PSK8, QAM16, QPSK, Constellation
 from hmmjoint._fading import Jakes
 from hmmjoint._link import Link, User
 from hmmjoint._posterior import Posterior
+from hmmjoint._recording.load import load_recording
 from hmmjoint._simulate import Frames, simulate
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "TurboDecoded",
     "TurboReceiver",
     "User",
+    "load_recording",
     "simulate",
 ]

@@ -1,0 +1,75 @@
+"""From an array as it was saved to `received[..., symbol, antenna]`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._recording.common import UnusableRecording
+
+_FEW = 8  # an axis this short is taken for antennas sooner than for a frame's symbols
+
+
+def order_axes(array: NDArray[Any], antennas: int | None, frame_length: int | None) -> NDArray[Any]:
+    """The array as (symbols, antennas) or (frames, symbols, antennas)."""
+    shape = array.shape
+    if array.ndim > 3:
+        raise UnusableRecording(
+            f"its shape {shape} has more axes than frames, symbols and antennas"
+        )
+    antennas = antennas or _evident_antennas(shape)
+    if antennas == 1 and array.ndim < 3 and (array.ndim == 1 or 1 not in shape):
+        array = array[..., None]
+    if antennas not in array.shape:
+        raise UnusableRecording(f"its shape {shape} has no axis for {antennas} antenna(s)")
+    is_conventional = array.shape[-1] == antennas
+    array = np.moveaxis(array, -1 if is_conventional else array.shape.index(antennas), -1)
+    if array.ndim == 2:
+        return array
+    rows, columns, _ = array.shape
+    if frame_length == columns and (is_conventional or rows != columns):
+        return array
+    if frame_length == rows != columns or columns == 1:
+        return array.swapaxes(0, 1)
+    if rows == 1 or (is_conventional and columns > _FEW):
+        return array
+    raise UnusableRecording(
+        f"with {antennas} antenna(s), it is unclear which axis of its shape {shape} is time:"
+        " check the antennas, give the frame length, or save it as (frames, symbols, antennas)"
+    )
+
+
+def _evident_antennas(shape: tuple[int, ...]) -> int:
+    if len(shape) < 3 and max(shape) == np.prod(shape):
+        return 1
+    if shape[-1] > _FEW:
+        raise UnusableRecording(f"its shape is {shape}: say how many antennas there are")
+    return shape[-1]
+
+
+def cut_frames(
+    samples: NDArray[Any], frame_length: int | None, offset: int, n_frames: int | None
+) -> NDArray[Any]:
+    """Skip `offset` symbols of a stream and cut the rest up, or skip them in each stored frame."""
+    if samples.ndim == 3 and len(samples) == 1 and frame_length is not None:
+        samples = samples[0]
+    stored = samples.shape[-2]
+    if offset >= stored:
+        raise UnusableRecording(f"the offset, {offset:,}, leaves none of its {stored:,} symbols")
+    samples = samples[..., offset:, :]
+    if samples.ndim == 3:
+        if frame_length not in (None, stored):
+            raise UnusableRecording(f"its frames have {stored:,} symbols, not {frame_length:,}")
+    elif frame_length is not None:
+        whole, spare = divmod(len(samples), frame_length)
+        if spare and n_frames is None:
+            raise UnusableRecording(
+                f"its last frame is truncated: it holds {whole:,} frames of {frame_length:,}"
+                f" symbols and {spare:,} more. Check the frame length, offset and antennas, or"
+                " give the number of frames to keep (--frames)"
+            )
+        samples = samples[: whole * frame_length].reshape(whole, frame_length, samples.shape[1])
+    held = len(samples) if samples.ndim == 3 else 1
+    if n_frames is not None and n_frames > held:
+        raise UnusableRecording(f"it holds {held:,} frame(s), not {n_frames:,}")
+    return samples[:n_frames] if samples.ndim == 3 else samples

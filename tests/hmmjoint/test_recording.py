@@ -1,0 +1,281 @@
+"""Every format gives the same samples, and every broken file an error that names the cause."""
+
+import hashlib
+import json
+import sys
+import tarfile
+
+import h5py
+import hdf5storage
+import numpy as np
+import pytest
+import scipy.io
+import sigmf
+
+import hmmjoint as hj
+
+# Multiples of 1/128 below 1 survive every number format, 8-bit integers included.
+PARTS = np.random.default_rng(0).integers(-127, 128, size=(120, 2, 2))
+SIGNAL = (PARTS / 128).view(complex)[..., 0]
+FRAMES = SIGNAL.reshape(4, 30, 2)
+
+
+def save_mat73(path, contents):
+    hdf5storage.savemat(str(path), contents, store_python_metadata=False)
+
+
+def save_sigmf(path, data=None, datatype="cf32_le", channels=2, captures=(), **fields):
+    data = SIGNAL.astype("<c8").tobytes() if data is None else data
+    fields = dict(fields, datatype=datatype, num_channels=channels, version="1.0.0")
+    metadata = {
+        "global": {f"core:{key}": value for key, value in fields.items()},
+        "captures": [*captures] or [{"core:sample_start": 0}],
+        "annotations": [],
+    }
+    path.with_suffix(".sigmf-data").write_bytes(data)
+    path.with_suffix(".sigmf-meta").write_text(json.dumps(metadata))
+    return path.with_suffix(".sigmf-meta")
+
+
+def save_archive(path, y):
+    meta = save_sigmf(path.with_name("loose"), y.astype("<c8").tobytes())
+    sigmf.fromfile(meta).archive(path)
+
+
+def save_collection(path, y):
+    names = [
+        save_sigmf(path.with_name(f"rx{i}"), column.astype("<c8").tobytes(), channels=1).name
+        for i, column in enumerate(y.T)
+    ]
+    sigmf.SigMFCollection(names, base_path=path.parent).tofile(path)
+
+
+ARRAY_WRITERS = {
+    "a.npy": np.save,
+    "fortran.npy": lambda path, y: np.save(path, np.asfortranarray(y)),
+    "a.npz": lambda path, y: np.savez(path, rx=y, bits=np.ones(9), gain=1j),
+    "zipped.npz": np.savez_compressed,
+    "v5.mat": lambda path, y: scipy.io.savemat(path, {"rx": y, "fs": 1e6, "note": "hello"}),
+    "v7.mat": lambda path, y: scipy.io.savemat(path, {"s": {"rx": y}}, do_compression=True),
+    "v73.mat": lambda path, y: save_mat73(path, {"rx": y, "note": "hello", "none": np.zeros(0)}),
+    "struct73.mat": lambda path, y: save_mat73(path, {"s": {"rx": y, "fs": 1e6}}),
+}
+WRITERS = ARRAY_WRITERS | {
+    "big-endian.npy": lambda path, y: np.save(path, y.astype(">c8")),
+    "a.cf32": lambda path, y: y.astype("<c8").tofile(path),
+    "CAPTURE 1.5 GHz.IQ": lambda path, y: y.astype("<c8").tofile(path),
+    "a.sigmf-meta": lambda path, y: save_sigmf(path, y.astype("<c8").tobytes()),
+    "a.1.sigmf-data": lambda path, y: save_sigmf(path, y.astype(">c16").tobytes(), "cf64_be"),
+    "a.sigmf": save_archive,
+    "a.sigmf-collection": save_collection,
+}
+
+
+def saved(folder, name, y=SIGNAL):
+    WRITERS[name](folder / name, y)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_samples(tmp_path, name):
+    path = saved(tmp_path, name)
+    received = hj.load_recording(str(path), antennas=2)
+    assert received.dtype == np.complex128 and received.flags.writeable
+    np.testing.assert_array_equal(received, SIGNAL)
+    np.testing.assert_array_equal(hj.load_recording(path, 2, frame_length=30), FRAMES)
+
+
+@pytest.mark.parametrize("name", ARRAY_WRITERS)
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (SIGNAL, {}, SIGNAL),
+        (SIGNAL.T, {"antennas": 2}, SIGNAL),
+        (SIGNAL[:, 0], {}, SIGNAL[:, :1]),
+        (FRAMES, {}, FRAMES),
+        (FRAMES[..., 0], {"antennas": 1}, FRAMES[..., :1]),
+        (FRAMES[..., 0].T, {"antennas": 1, "frame_length": 30}, FRAMES[..., :1]),
+        (FRAMES.transpose(1, 2, 0), {"antennas": 2, "frame_length": 30}, FRAMES),
+        (FRAMES.transpose(0, 2, 1), {"antennas": 2, "frame_length": 30}, FRAMES),
+        (FRAMES, {"offset": 3, "n_frames": 2}, FRAMES[:2, 3:]),
+    ],
+)
+def test_axes_are_found(tmp_path, name, stored, options, expected):
+    received = hj.load_recording(saved(tmp_path, name, stored), **options)
+    np.testing.assert_array_equal(received, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "cause"),
+    [
+        (SIGNAL, {"antennas": 3}, "no axis for 3"),
+        (SIGNAL, {"antennas": 1}, "unclear which axis"),
+        (SIGNAL.T, {}, "how many antennas"),
+        (FRAMES.T, {"antennas": 2}, "unclear which axis"),
+        (FRAMES[None], {}, "more axes"),
+        (FRAMES, {"frame_length": 40}, "30 symbols, not 40"),
+        (SIGNAL, {"frame_length": 50}, "truncated.*2 frames of 50 symbols and 20 more"),
+        (SIGNAL, {"frame_length": 50, "n_frames": 3}, "holds 2 frame"),
+        (SIGNAL, {"offset": 120}, "leaves none"),
+        (SIGNAL * 0, {}, "every sample is 0"),
+        (SIGNAL.real + 0j, {"carrier_offset": 0.1}, "real-valued"),
+        (np.where(SIGNAL[5, 1] == SIGNAL, np.nan, SIGNAL), {}, "1 of its samples are NaN"),
+        (SIGNAL, {"frame_length": 0}, "frame_length must be"),
+        (SIGNAL, {"carrier_offset": 1000}, "carrier_offset must be"),
+    ],
+)
+def test_unusable_arrays_and_options_are_refused(tmp_path, stored, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        hj.load_recording(saved(tmp_path, "a.npy", stored), **options)
+
+
+def test_offset_and_carrier_offset_are_undone(tmp_path):
+    stream = np.vstack([SIGNAL[:7], SIGNAL, SIGNAL[:11]])
+    stream *= np.exp(2j * np.pi * 0.03 * np.arange(len(stream)))[:, None]
+    options = {"frame_length": 30, "offset": 7, "carrier_offset": 0.03, "n_frames": 4}
+    received = hj.load_recording(saved(tmp_path, "a.npy", stream), **options)
+    np.testing.assert_allclose(received, FRAMES, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("datatype", "stored"),
+    [
+        ("ci8", PARTS.astype("i1")),
+        ("cu8", (PARTS + 128).astype("u1")),
+        ("ci16_le", (PARTS << 8).astype("<i2")),
+        ("cu16_be", (PARTS + 128 << 8).astype(">u2")),
+        ("ci32_le", (PARTS << 24).astype("<i4")),
+    ],
+)
+def test_sigmf_integers_are_scaled_to_one(tmp_path, datatype, stored):
+    path = save_sigmf(tmp_path / "a", stored.tobytes(), datatype)
+    np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
+
+
+def test_sigmf_keeps_double_precision_and_takes_windows_text(tmp_path):
+    path = save_sigmf(tmp_path / "a", (SIGNAL / 3).tobytes(), "cf64_le")
+    path.write_text(path.read_text() + "\r\n", encoding="utf-8-sig")
+    np.testing.assert_array_equal(hj.load_recording(path), SIGNAL / 3)
+
+
+def test_sigmf_header_and_trailer_are_skipped(tmp_path):
+    (tmp_path / "radio.dat").write_bytes(b"h" * 44 + SIGNAL.astype("<c8").tobytes() + b"end")
+    capture = {"core:sample_start": 0, "core:header_bytes": 44}
+    path = save_sigmf(tmp_path / "a", captures=[capture], dataset="radio.dat", trailing_bytes=3)
+    np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"datatype": "rf32_le"}, "real-valued"),
+        ({"datatype": "cf16_le"}, "not a SigMF"),
+        ({"data": b""}, "is empty"),
+        ({"channels": 4}, "4 channel"),
+        ({"captures": [{"core:sample_start": 500}]}, "truncated.*describes 500"),
+        ({"captures": [{"core:sample_start": 0, "core:header_bytes": 16}]}, "header_bytes"),
+        ({"sha512": hashlib.sha512(b"other").hexdigest()}, "damaged.*hash"),
+    ],
+)
+def test_unusable_sigmf_is_refused(tmp_path, fields, cause):
+    with pytest.raises(ValueError, match=cause):
+        hj.load_recording(save_sigmf(tmp_path / "a", **fields), antennas=2)
+
+
+@pytest.mark.parametrize(("lost", "kept"), [("meta", "data"), ("data", "meta")])
+def test_half_a_sigmf_pair_is_refused(tmp_path, lost, kept):
+    save_sigmf(tmp_path / "a").with_suffix(f".sigmf-{lost}").unlink()
+    with pytest.raises(ValueError, match=f"a.sigmf-{lost}, is missing"):
+        hj.load_recording(tmp_path / f"a.sigmf-{kept}")
+
+
+def test_an_archive_of_several_recordings_is_refused(tmp_path):
+    with tarfile.open(tmp_path / "both.sigmf", "w") as archive:
+        for name in ("one", "two"):
+            save_sigmf(tmp_path / name)
+            for part in tmp_path.glob(f"{name}.*"):
+                archive.add(part, part.name)
+    with pytest.raises(ValueError, match=r"several recordings.*one.*two"):
+        hj.load_recording(tmp_path / "both.sigmf")
+
+
+def test_matlab_complex_integers(tmp_path):
+    save_mat73(tmp_path / "a.mat", {"fs": 1.0})
+    with h5py.File(tmp_path / "a.mat", "a") as file:
+        file["rx"] = PARTS.astype("<i2").view([("real", "<i2"), ("imag", "<i2")])[..., 0].T
+    np.testing.assert_array_equal(hj.load_recording(tmp_path / "a.mat"), SIGNAL * 128)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.npz", lambda path, contents: np.savez(path, **contents)),
+        ("a.mat", scipy.io.savemat),
+        ("a.mat", save_mat73),
+    ],
+)
+def test_several_candidates_are_listed_and_one_can_be_named(tmp_path, name, save):
+    save(tmp_path / name, {"channel": 2 * SIGNAL, "rx": SIGNAL})
+    with pytest.raises(ValueError, match=r"several.*'channel'.*'rx' complex128\[120, 2\]"):
+        hj.load_recording(tmp_path / name)
+    with pytest.raises(ValueError, match=r"no variable 'y'.*'rx'"):
+        hj.load_recording(tmp_path / name, variable="y")
+    np.testing.assert_array_equal(hj.load_recording(tmp_path / name, variable="rx"), SIGNAL)
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.sigmf-collection"])
+def test_truncated_and_empty_files(tmp_path, name):
+    path = saved(tmp_path, name)
+    whole = path.read_bytes()
+    for size, cause in ((len(whole) // 3 | 1, "truncated"), (5, "truncated"), (0, "empty")):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match=f": it.* {cause}"):
+            hj.load_recording(path, antennas=2)
+
+
+@pytest.mark.parametrize("name", ARRAY_WRITERS)
+def test_real_valued_arrays(tmp_path, name):
+    with pytest.raises(ValueError, match="real-valued"):
+        hj.load_recording(saved(tmp_path, name, SIGNAL.real), antennas=2)
+
+
+def test_an_empty_array(tmp_path):
+    with pytest.raises(ValueError, match="it is empty"):
+        hj.load_recording(saved(tmp_path, "a.npy", SIGNAL[:0]), antennas=2)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a pickle was loaded",)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz"])
+def test_pickles_stay_shut(tmp_path, name):
+    with pytest.raises(ValueError, match="pickled"):
+        hj.load_recording(saved(tmp_path, name, np.array([Trap(), Trap()])))
+
+
+def test_too_large_a_file_is_refused_unread(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        header = {"descr": "<c16", "fortran_order": False, "shape": (2**40, 2)}
+        np.lib.format.write_array_header_1_0(file, header)
+    save_mat73(tmp_path / "a.mat", {"fs": 1.0})
+    with h5py.File(tmp_path / "a.mat", "a") as file:
+        file.create_dataset("rx", (2, 2**40), [("real", float), ("imag", float)], chunks=(1, 64))
+    for name in ("a.npy", "a.mat"):
+        with pytest.raises(ValueError, match=r"too large.*268,435,456"):
+            hj.load_recording(tmp_path / name)
+
+
+def test_an_unknown_format_lists_the_known_ones(tmp_path):
+    (tmp_path / "a.cs16").write_bytes(PARTS.astype("<i2").tobytes())
+    with pytest.raises(ValueError, match=r"known formats: \.npy"):
+        hj.load_recording(tmp_path / "a.cs16")
+
+
+@pytest.mark.parametrize(("name", "library"), [("v73.mat", "h5py"), ("a.sigmf-meta", "sigmf")])
+def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch, name, library):
+    path = saved(tmp_path, name)
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[recordings\]"'):
+        hj.load_recording(path)

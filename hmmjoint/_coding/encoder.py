@@ -5,6 +5,7 @@ few that are left, the gap, need Gaussian elimination, which also finds the redu
 """
 
 import heapq
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from hmmjoint._coding.matrix import matrix_of, to_lists
 from hmmjoint._kernel.compiling import inline, kernel
 from hmmjoint._kernel.decoding import Graph, edges_of
 
-MAX_GAP = 2**14
+MAX_ELIMINATION = 2**43
+"""The most n times the gap squared, to which the time to build an encoder is proportional."""
+
 _WORD_BITS = 64
 _REDUNDANT = -1
 
@@ -47,10 +50,10 @@ def _encoder(graph: Graph, n: int, n_given: int) -> Encoder:
     matrix = matrix_of(graph, n)
     steps = _triangulate(matrix, n_given)
     gap_checks = np.delete(np.arange(matrix.shape[0]), steps[:, 0])
-    if len(gap_checks) > MAX_GAP:
+    if len(gap_checks) > (max_gap := math.isqrt(MAX_ELIMINATION // n)):
         raise ValueError(
             f"the matrix is too hard to encode: {len(gap_checks):,} of its checks need dense"
-            f" elimination, and the limit is {MAX_GAP:,}"
+            f" elimination, and the limit at this length is {max_gap:,}"
         )
     rows = np.zeros((len(gap_checks), -(-n // _WORD_BITS)), np.int64)
     pivots = np.empty(len(gap_checks), np.int64)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 DEFAULT_ITERATIONS = 50
 MAX_ITERATIONS = 10**6
-MAX_COLUMN_WEIGHT = 16
+MAX_COLUMN_WEIGHT = 8
 _DRAWS = 20
 _CHUNK_BITS = (2**15, 2**23)  # enough to be worth a thread; few enough to be interrupted
 

@@ -13,10 +13,10 @@ from hmmjoint._kernel.decoding import Graph
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-MAX_SIDE = 2**18
-"""The most bits, and the most checks: four times the longest DVB-S2 code."""
+MAX_SIDE = 2**17
+"""The most bits, and the most checks: twice the longest DVB-S2 code."""
 
-MAX_ONES = 2**22
+MAX_ONES = 2**21
 MAX_DENSE_ENTRIES = 2**31
 
 

@@ -73,7 +73,7 @@ def test_files_load_as_people_save_them(load, contents):
     ("line", "text", "cause"),
     [
         (1, "5", "expected 2 numbers"),
-        (1, "5000000000 2", "262,144"),
+        (1, "5000000000 2", "131,072"),
         (2, "2 x", "found 'x'"),
         (3, "1 2 1 1", "expected 5 numbers"),
         (3, "1 3 1 1 1", "largest was given as 2"),

@@ -89,10 +89,10 @@ def test_stored_zeros_are_no_edges_and_the_callers_matrix_is_kept():
         (sparse.coo_array(([1, 1], ([0, 0], [1, 1])), shape=(1, 3)), "only 0 and 1"),
         (np.zeros((0, 4)), "from 1 to"),
         (HAMMING.T, "transposed"),
-        (sparse.coo_array((10**9, 10**9)), "262,144"),
+        (sparse.coo_array((10**9, 10**9)), "131,072"),
         (np.broadcast_to(True, (2**17, 2**18)), "as a sparse matrix"),
-        (np.broadcast_to(True, (2**11, 2**12)), "4,194,304"),
-        (np.ones((20_000, 2)), "too hard to encode"),
+        (np.broadcast_to(True, (2**11, 2**12)), "2,097,152"),
+        (sparse.coo_array((20_000, 100_000)), "too hard to encode"),
     ],
 )
 def test_bad_matrices_are_refused(matrix, message):

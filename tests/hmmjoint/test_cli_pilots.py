@@ -1,0 +1,159 @@
+"""The pilot check refuses what doesn't fit, and lets hard but sound recordings through."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import hmmjoint as hj
+from hmmjoint._cli import evidence
+from hmmjoint._cli.pilots import PilotMismatch, check_pilots
+
+
+def link_with(snr_db=20, sir_db=3, antennas=2, **options):
+    return hj.Link.from_db(snr_db, sir_db, antennas=antennas, **options)
+
+
+def with_known(desired, interferer):
+    link = link_with(sir_db=-3)
+    return replace(
+        link,
+        desired=replace(link.desired, **desired),
+        interferer=replace(link.interferer, **interferer),
+    )
+
+
+def draw(link, n_frames=40, n_symbols=200, rng=0, **options):
+    return hj.simulate(link, n_frames, n_symbols, rng, **options).received
+
+
+def check(received, link, known=False):
+    return check_pilots(received, link, knows_fading=known, knows_ratios=known)
+
+
+STANDARD = link_with()
+PREAMBLED = with_known({"preamble": (1, -1, 0, 0, 1j, 1, 1, 1)}, {"preamble": (0, 0, 1, 1)})
+HARD = [STANDARD, link_with(snr_db=0), link_with(sir_db=-10)]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        *HARD,
+        PREAMBLED,
+        link_with(snr_db=-8),
+        link_with(sir_db=-10, antennas=1),
+        link_with(30, -20, correlation=0.999),
+        link_with(80, None, antennas=1, correlation=1),
+        link_with(correlation=0.9),
+        link_with(pilot_period=16),
+        link_with(sir_db=-10, constellation=hj.QPSK),
+        link_with(30, 10, constellation=hj.QAM16),
+        with_known({}, {"pilots": (0, 0, 1, 0)}),
+        with_known({}, {"pilots": (1, 0, 0, 0, -1, 0, 0, 0)}),
+        with_known({"pilots": (1, -1, 0, 0, 0, 0, 1j, 0, 0, 0)}, {}),
+    ],
+)
+def test_sound_recordings_pass(link):
+    assert check(draw(link), link)
+
+
+def test_jakes_fading_impulses_gaps_and_a_slight_offset_pass():
+    received = draw(STANDARD, fading=hj.Jakes(0.02), carrier_offset=0.002)
+    received[:, 40] *= 1e4
+    received[3, 50:120] = received[5] = 0
+    assert check(received * 1e-30, STANDARD)
+
+
+def test_data_padded_with_zeros_passes():
+    bits = np.random.default_rng(0).integers(2, size=(100, 150))
+    bits[:, 90:] = 0
+    assert check(hj.simulate(STANDARD, bits=bits, rng=0).received, STANDARD)
+
+
+@pytest.mark.parametrize("link", HARD)
+@pytest.mark.parametrize(
+    ("period", "cause"),
+    [(2, "period 4"), (3, "period 4"), (6, "period 4"), (8, "symbol 4 should be data")],
+)
+def test_a_wrong_period(link, period, cause):
+    with pytest.raises(PilotMismatch, match=cause):
+        check(draw(link), link_with(pilot_period=period))
+
+
+@pytest.mark.parametrize("link", HARD)
+def test_a_wrong_offset_is_told_the_right_one(link):
+    with pytest.raises(PilotMismatch, match="period 4 and starts at symbol 3"):
+        check(draw(link)[:, 1:], link)
+
+
+def test_a_missed_preamble():
+    with pytest.raises(PilotMismatch, match="not what the link says"):
+        check(draw(PREAMBLED, n_frames=200)[:, 8:], PREAMBLED)
+
+
+@pytest.mark.parametrize(
+    ("true", "claimed", "period"), [(2, 1, 4), (2, 3, 4), (2, 4, 4), (1, 2, 5)]
+)
+def test_a_wrong_antenna_count(true, claimed, period):
+    stream = draw(link_with(antennas=true, pilot_period=period), 1, 12000)
+    with pytest.raises(PilotMismatch, match="antennas"):
+        check(stream.reshape(-1, claimed), link_with(antennas=claimed, pilot_period=period))
+
+
+@pytest.mark.parametrize("link", HARD)
+@pytest.mark.parametrize("offset", [0.02, -0.1, 0.125, 0.23, 0.25])
+def test_a_carrier_offset_is_measured(link, offset):
+    with pytest.raises(PilotMismatch, match="--carrier-offset") as refusal:
+        check(draw(link, carrier_offset=offset), link)
+    measured = float(re.search(r"about (\S+)", str(refusal.value))[1])
+    error = (measured - offset + 0.25) % 0.5 - 0.25  # BPSK can't tell half a cycle
+    assert abs(error) < 0.005
+
+
+def test_a_slight_offset_matters_on_a_channel_known_to_be_slow():
+    link = link_with(correlation=0.9999)
+    with pytest.raises(PilotMismatch, match="--carrier-offset"):
+        check(draw(link, carrier_offset=0.003), link, known=True)
+
+
+@pytest.mark.parametrize("n_symbols", [201, 202])
+def test_frames_read_as_one_stream(n_symbols):
+    with pytest.raises(PilotMismatch, match="--frame-length"):
+        check(draw(STANDARD, n_symbols=n_symbols).reshape(-1, 2), STANDARD)
+
+
+def test_a_sample_dropped_late_in_a_long_recording(monkeypatch):
+    monkeypatch.setattr(evidence, "MOST_SAMPLES", 2**14)
+    (stream,) = draw(STANDARD, 1, 50_000)
+    assert check(stream, STANDARD)
+    with pytest.raises(PilotMismatch, match="dropped samples"):
+        check(np.delete(stream, 40_000, axis=0), STANDARD)
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize(("mean", "cause"), [(0, "no sign of them"), (10, "DC offset")])
+def test_noise_and_a_bare_carrier(known, mean, cause):
+    noise = np.random.default_rng(0).normal(size=(10, 200, 4)).view(complex)
+    with pytest.raises(PilotMismatch, match=cause):
+        check(mean + noise, STANDARD, known)
+
+
+@pytest.mark.parametrize("n_symbols", [1, 24])
+def test_too_short_a_recording_passes_only_with_a_known_link(n_symbols):
+    received = draw(STANDARD, 1, n_symbols)
+    assert check(received, STANDARD, known=True) is False
+    with pytest.raises(PilotMismatch, match="Too short"):
+        check(received, STANDARD)
+
+
+def test_scores_without_pilots_are_standard_normal():
+    """The thresholds rest on this, for every weighting, with a strong interferer too."""
+    link = link_with(sir_db=-10)
+    scores = [
+        [evidence.score(view.pilot_products.real) for view in evidence.views(frame, link)]
+        for frame in draw(link_with(sir_db=-10, pilot_period=None), n_frames=400)
+    ]
+    np.testing.assert_allclose(np.mean(scores, axis=0), 0, atol=4 / np.sqrt(400))
+    np.testing.assert_allclose(np.std(scores, axis=0), 1, atol=4 / np.sqrt(2 * 400))

@@ -1,0 +1,192 @@
+"""Digests of code and state, which decide whether stored counts may be reused.
+
+Users' code is followed from the receiver through everything that it reaches: globals, closures,
+classes, attributes and other modules. So editing a helper changes the digest, while editing the
+rest of a script does not. An installed package counts as a whole.
+"""
+
+import dis
+import hashlib
+import importlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from sims._plugins import is_library
+
+_ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
+# What the interpreter records about a class or module without it changing behaviour.
+_BOOKKEEPING = {
+    *("__annotations__", "__builtins__", "__cached__", "__dict__", "__doc__", "__file__"),
+    *("__firstlineno__", "__loader__", "__path__", "__slotnames__", "__spec__", "__weakref__"),
+    *("__dataclass_fields__", "__warningregistry__", "_abc_impl"),
+}
+_CODE_FIELDS = (
+    *("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable"),
+    *("co_argcount", "co_kwonlyargcount", "co_flags"),
+)
+_PICKLE_PROTOCOL = 4
+
+
+class Fingerprinter:
+    """Makes digests, and notes the users' modules that it meets on the way."""
+
+    def __init__(self) -> None:
+        self.user_modules: set[str] = set()
+        self._packages: dict[str, str] = {}
+
+    def __call__(self, value: Any) -> str:
+        """Raises whatever `value` raises on being taken apart, as a lock or a socket does."""
+        return self._digest(value, {}).hex()
+
+    def _digest(self, value: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
+        if type(value) in _ATOMS:
+            return _hash(repr(value).encode())
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            return _hash(f"{value.dtype}{value.shape}".encode() + value.tobytes())
+        if type(value) in (set, frozenset):  # their order changes from one process to the next
+            return _hash(b"".join(sorted(self._digest(item, dict(seen)) for item in value)))
+        if not isinstance(value, tuple | CodeType):
+            if id(value) in seen:
+                return _hash(f"seen {seen[id(value)][0]}".encode())
+            seen[id(value)] = (len(seen), value)  # held, so that its id is not reused
+        parts = (self._digest(part, seen) for part in self._parts(value))
+        return _hash(type(value).__name__.encode() + b"".join(parts))
+
+    def _parts(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return value
+        if type(value) is dict:
+            return value.items()
+        if isinstance(value, CodeType):
+            return [getattr(value, name) for name in _CODE_FIELDS]
+        if isinstance(value, FunctionType):
+            return self._function_parts(value)
+        if isinstance(value, ModuleType):
+            return [self._home(value.__name__), is_library(value.__name__) or _members(value)]
+        if isinstance(value, type):
+            named = [self._home(value.__module__), value.__qualname__]
+            if is_library(value.__module__):
+                return named
+            return [*named, value.__bases__, _members(value)]
+        return self._object_parts(value)
+
+    def _function_parts(self, function: FunctionType) -> Iterator[Any]:
+        module, code = function.__globals__.get("__name__", ""), function.__code__
+        yield self._home(module), code.co_qualname
+        if not is_library(module):
+            yield code, _globals_used(function), tuple(self._imports(function))
+        elif _is_exported(function):
+            yield self._home(function.__module__), function.__qualname__
+            return
+        yield function.__defaults__, function.__kwdefaults__, tuple(vars(function).items())
+        yield tuple(cell.cell_contents for cell in function.__closure__ or ())
+
+    def _object_parts(self, value: Any) -> Any:
+        if isinstance(value, cached_property):
+            return [value.func]
+        if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+            return [value.py_func, value.targetoptions]  # its pickle holds a random name
+        reduce = cloudpickle.Pickler.dispatch_table.get(type(value))
+        parts = reduce(value) if reduce else value.__reduce_ex__(_PICKLE_PROTOCOL)
+        if isinstance(parts, str):  # pickled by name, as a compiled or a cached function is
+            home = self._home(getattr(value, "__module__", None) or type(value).__module__)
+            return [home, parts, getattr(value, "__wrapped__", None)]
+        return [tuple(part) if isinstance(part, Iterator) else part for part in parts]
+
+    def _imports(self, function: FunctionType) -> Iterator[Any]:
+        """The modules that a function imports when it is called."""
+        for name, members in _import_statements(function):
+            if is_library(name):
+                yield self._home(name)
+            else:
+                __import__(name, fromlist=members)
+                yield sys.modules[name]
+
+    def _home(self, module: str) -> str:
+        """What stands for a module beside the members that are followed."""
+        package = module.partition(".")[0]
+        if is_library(module):
+            if package not in self._packages:
+                self._packages[package] = package_digest(package)
+            return f"{module} {self._packages[package]}"
+        self.user_modules.add(module)
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        return file_digest(Path(file)) if file.endswith(tuple(EXTENSION_SUFFIXES)) else ""
+
+
+def package_digest(package: str) -> str:
+    """A digest of an installed package's Python files and the sizes of its compiled ones."""
+    spec = None if package in sys.stdlib_module_names else importlib.util.find_spec(package)
+    if spec is None:
+        return ""
+    folders = spec.submodule_search_locations
+    files = [file for folder in folders or () for file in sorted(Path(folder).rglob("*.*"))]
+    digest = hashlib.sha256()
+    for file in files if folders else [Path(spec.origin or "")]:
+        if file.suffix == ".py":
+            digest.update(file.read_bytes())
+        elif file.name.endswith(tuple(EXTENSION_SUFFIXES)):
+            digest.update(str(file.stat().st_size).encode())
+    return digest.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """A digest of a file, or of every file under a folder."""
+    if path.is_dir():
+        entries = [(entry.name, file_digest(entry)) for entry in sorted(path.iterdir())]
+        return text_digest(entries)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_digest(value: Any) -> str:
+    """A digest of a value whose repr says all there is to say."""
+    return _hash(repr(value).encode()).hex()
+
+
+def _hash(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=16).digest()
+
+
+def _members(owner: Any) -> tuple[Any, ...]:
+    return tuple(item for item in sorted(vars(owner).items()) if item[0] not in _BOOKKEEPING)
+
+
+def _is_exported(function: FunctionType) -> bool:
+    """Whether it is a library's own, and not a closure that a library made for a user."""
+    module = function.__module__ or ""
+    named = getattr(sys.modules.get(module), function.__name__, None) is function
+    return is_library(module) and (named or "<locals>" not in function.__code__.co_qualname)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _globals_used(function: FunctionType) -> tuple[Any, ...]:
+    steps = _instructions(function.__code__)
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    if names & {"eval", "exec", "globals", "__import__", "importlib", "import_module"}:
+        raise ValueError("it looks names up as it runs")
+    return tuple((name, function.__globals__.get(name)) for name in sorted(names))
+
+
+def _import_statements(function: FunctionType) -> Iterator[tuple[str, tuple[str, ...]]]:
+    steps = list(_instructions(function.__code__))
+    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            name = "." * level.argval + step.argval
+            package = function.__globals__.get("__package__")
+            yield importlib.util.resolve_name(name, package), members.argval or ()

@@ -1,0 +1,40 @@
+"""Every figure of the talk's Part II, from the shipped studies."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sims import _graphs, _plots, _reliability
+from sims._checks import whole
+from sims._export import save_figure
+from sims._progress import notify
+from sims._run import run
+from sims._stop import MAX_COUNT
+from sims._study import Study
+
+
+def draw_gallery(folder: Path, max_frames: int | None, **where_to_run: Any) -> list[str]:
+    """Write the figures and return their names."""
+
+    def study(name: str) -> Study:
+        shipped = Study.shipped(name)
+        notify(f"Study {name!r}")
+        if max_frames is None:
+            return shipped
+        most = min(whole("max_frames", max_frames, 1, MAX_COUNT), shipped.stop["max_frames"])
+        return replace(shipped, stop={**shipped.stop, "max_frames": most})
+
+    comparison = run(study("comparison"), folder, **where_to_run)
+    components = run(study("components"), folder / "components", **where_to_run)
+    save_figure(
+        _plots.draw(components, "ber"), folder / "components", json.dumps(components.record)
+    )
+    others = {
+        "reliability": _reliability.draw(_reliability.measure(study("reliability"))),
+        "factor_graph": _graphs.factor_graph(),
+        "hidden_markov_model": _graphs.hidden_markov_model(),
+    }
+    for name, figure in others.items():
+        save_figure(figure, folder / name)
+    return [*comparison.metrics, "components", *others]

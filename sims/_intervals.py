@@ -1,0 +1,136 @@
+"""95% intervals that treat frames as the samples.
+
+Errors on a fading link come in bursts, so the bits of a frame are not independent trials. Frames
+are. Every interval here is built from the moments of one number per frame.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+_TAIL = 0.025
+_NORMAL_QUANTILE = float(special.ndtri(1 - _TAIL))
+_UNSEEN_FRAMES = 3.7  # -log(0.025): bad frames that could have been expected when none was seen
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    @property
+    def relative_error(self) -> float:
+        """Half the interval's width over the estimate."""
+        if self.low == self.high:
+            return 0.0
+        return (self.high - self.low) / (2 * self.value) if 0 < self.value < math.inf else math.inf
+
+
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+class Moments(NamedTuple):
+    """What the intervals need to know of one number per frame."""
+
+    frames: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    largest: float = 0.0
+    nonzero: int = 0
+
+    def including(self, values: NDArray[np.float64]) -> "Moments":
+        return Moments(
+            frames=self.frames + len(values),
+            total=self.total + float(values.sum()),
+            squares=self.squares + float(np.square(values).sum()),
+            largest=max(self.largest, float(values.max())),
+            nonzero=self.nonzero + int(np.count_nonzero(values)),
+        )
+
+    def with_one_more(self, value: float) -> "Moments":
+        return self._replace(
+            frames=self.frames + 1, total=self.total + value, squares=self.squares + value * value
+        )
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.frames
+
+    @property
+    def variance(self) -> float:
+        """The variance per frame, widened by Student's factor for having been estimated."""
+        if self.frames < 2:
+            return math.inf
+        student = float(special.stdtrit(self.frames - 1, 1 - _TAIL)) / _NORMAL_QUANTILE
+        spread = max(self.squares - self.total * self.mean, 0.0)
+        return student**2 * spread / (self.frames - 1)
+
+
+def error_rate(errors: Moments, trials: int) -> Estimate:
+    """The rate of errors among `trials` per frame.
+
+    This is the Clopper-Pearson interval on counts divided by the design effect: the variance of a
+    frame's errors over the binomial variance. With one trial per frame it is Clopper-Pearson
+    exactly. The upper limit allows for one more frame as bad as the worst so far, or worse while
+    only a few bad frames have shown how long a burst can be.
+
+    Examples
+    --------
+    >>> error_rate(Moments(frames=1000), trials=150)
+    Estimate(value=0.0, low=0.0, high=0.0037)
+    """
+    if errors.total == 0:
+        return Estimate(0.0, 0.0, min(1.0, _UNSEEN_FRAMES / errors.frames))
+    wrong, right = _effective_counts(errors, trials)
+    low = special.betaincinv(wrong, right + 1, _TAIL)
+    burst = max(errors.largest, trials * 0.25**errors.nonzero)
+    wrong, right = _effective_counts(errors.with_one_more(burst), trials)
+    high = special.betaincinv(wrong, right, 1 - _TAIL) if right else 1.0
+    return Estimate(errors.mean / trials, float(low), float(high))
+
+
+def _effective_counts(errors: Moments, trials: int) -> tuple[float, float]:
+    """The wrong and right outcomes of independent trials that would tell as much."""
+    binomial_variance = errors.mean * (1 - errors.mean / trials)
+    effect = errors.variance / binomial_variance if binomial_variance > 0 else trials
+    effect = min(max(effect, 1.0), trials)
+    return errors.total / effect, max(errors.frames * trials - errors.total, 0.0) / effect
+
+
+def positive_mean(values: Moments) -> Estimate:
+    """The mean of a loss that a few bad frames may dominate.
+
+    The limits are quantiles of a gamma law with the mean's moments. The upper one allows for one
+    more frame as bad as the worst so far.
+    """
+    if values.frames < 2 or not 0 < values.mean < math.inf:
+        return signed_mean(values)
+    low = _gamma_quantile(values, _TAIL)
+    high = _gamma_quantile(values.with_one_more(values.largest), 1 - _TAIL)
+    return Estimate(values.mean, low, max(high, values.mean))
+
+
+def _gamma_quantile(values: Moments, probability: float) -> float:
+    scale = values.variance / values.total
+    if not scale:
+        return values.mean
+    return scale * float(special.gammaincinv(values.mean / scale, probability))
+
+
+def signed_mean(values: Moments) -> Estimate:
+    """Student's interval for a mean."""
+    if not math.isfinite(values.mean):
+        return Estimate(values.mean, -math.inf, math.inf)
+    margin = _NORMAL_QUANTILE * math.sqrt(values.variance / values.frames)
+    return Estimate(values.mean, values.mean - margin, values.mean + margin)
+
+
+def error_rate_difference(differences: Moments, trials: int) -> Estimate:
+    """The difference of two error rates, from each frame's difference in errors."""
+    if not differences.nonzero:
+        bound = error_rate(differences, trials).high
+        return Estimate(0.0, -bound, bound)
+    return Estimate(*(min(max(limit / trials, -1.0), 1.0) for limit in signed_mean(differences)))

@@ -1,0 +1,79 @@
+"""Finding users' code by name, beside the study file or installed."""
+
+import importlib
+import importlib.util
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_OUR_PACKAGES = {"entropy", "hmmjoint", "sims"}
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+
+
+def is_library(module: str) -> bool:
+    """Whether a module comes with Python, with this project or from an installed package."""
+    package = module.partition(".")[0]
+    if package in ("", "__main__"):
+        return False
+    if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+        return True
+    loaded = sys.modules.get(package)
+    spec = getattr(loaded, "__spec__", None) if loaded else importlib.util.find_spec(package)
+    places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+    return any(_INSTALL_FOLDERS.intersection(Path(place).parts) for place in places if place)
+
+
+class Plugins(NamedTuple):
+    """The "module:name" entries of a study, and the folder to look in first."""
+
+    folder: Path
+    names: list[str]
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Import the folder's modules afresh, and forget them afterwards.
+
+        A notebook then sees edits, and two studies may each have their own `my_receivers.py`.
+        """
+        if not self.names:
+            yield
+            return
+        hidden, wrote_no_bytecode = _forget_modules(self.folder), sys.dont_write_bytecode
+        sys.path.insert(0, str(self.folder))
+        sys.dont_write_bytecode = True  # a .pyc misses an edit made within the same second
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            _forget_modules(self.folder)
+            sys.modules.update(hidden)
+            sys.path.remove(str(self.folder))
+            sys.dont_write_bytecode = wrote_no_bytecode
+
+    def set_up_libraries(self) -> None:
+        """Import those that this machine has, for settings such as a library's precision."""
+        for name in self.names:
+            with suppress(ValueError):
+                find(name)
+
+
+def _forget_modules(folder: Path) -> dict[str, Any]:
+    present = {entry.name.partition(".")[0] for entry in folder.glob("*")} - {"__main__"}
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in present]
+    return {name: sys.modules.pop(name) for name in [n for n in names if not is_library(n)]}
+
+
+def find(target: str | Callable[..., Any]) -> Callable[..., Any]:
+    """The callable that "module:name" refers to."""
+    if callable(target):
+        return target
+    try:
+        found = pkgutil.resolve_name(target.replace(".py:", ":"))
+    except Exception as error:
+        raise ValueError(f"cannot load {target!r}: {type(error).__name__}: {error}") from error
+    if not callable(found):
+        raise TypeError(f'{target!r} is not a function or class; write "module:name"')
+    return found

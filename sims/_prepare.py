@@ -1,0 +1,89 @@
+"""Turn a study into the plan that is stored and the bench that workers run."""
+
+import json
+import platform
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sims import _codes, _sweep
+from sims._bench import Bench
+from sims._checks import within
+from sims._fingerprint import Fingerprinter, file_digest, text_digest
+from sims._plan import Cell, Plan, Point
+from sims._plugins import Plugins
+from sims._receivers import Receiver
+from sims._study import Case, Study, design, point_keys
+from sims._sweep import Table
+from sims._worker import engine_digest
+
+_RECORDED_PACKAGES = ("hmmjoint", "numpy", "scipy", "numba")
+
+
+class Prepared(NamedTuple):
+    plan: Plan
+    bench: Bench
+    user_modules: set[str]
+    plugins: Plugins
+
+
+@contextmanager
+def prepared(study: Study, notify: Callable[[str], None]) -> Iterator[Prepared]:
+    """The study's plug-ins can be imported for as long as the context lasts."""
+    cases, receivers, stop, report = design(study)
+    names = {name for r in receivers for name in (r.function, r.factory) if isinstance(name, str)}
+    plugins = Plugins(Path(study.folder).absolute(), sorted(names))
+    with plugins.importable():
+        receivers = [_loaded(receiver) for receiver in receivers]
+        fingerprint = Fingerprinter()
+        digests = _receiver_digests(receivers, fingerprint, notify)
+        points = [_point(case, receivers, digests) for case in cases]
+        plan = Plan(points, stop, report, _described(study), _versions())
+        bench = Bench(cases, receivers, stop.max_frames)
+        yield Prepared(plan, bench, fingerprint.user_modules, plugins)
+
+
+def _loaded(receiver: Receiver) -> Receiver:
+    with within(f"receiver {receiver.name!r}"):
+        return receiver.loaded()
+
+
+def _receiver_digests(
+    receivers: list[Receiver], fingerprint: Fingerprinter, notify: Callable[[str], None]
+) -> list[str]:
+    """Names are left out, so that a renamed receiver keeps its counts."""
+    files = {path: file_digest(path) for path in {p for r in receivers for p in r.depends_on}}
+    digests = []
+    for r in receivers:
+        target = r.build() if r.kind else (r.function, r.factory, sorted(r.options.items()))
+        try:
+            digest = fingerprint((target, r.fit_frames, r.turbo, [files[p] for p in r.depends_on]))
+        except Exception as error:
+            notify(f"{r.label!r} starts afresh each run, as a change to it can't be told: {error}")
+            digest = uuid.uuid4().hex
+        digests.append(digest)
+    return digests
+
+
+def _point(case: Case, receivers: list[Receiver], digests: list[str]) -> Point:
+    scenario, code = case.scenario, case.scenario.code
+    frames = (engine_digest(), scenario.digest, code and _codes.digest(code))
+    cells = [
+        Cell(text_digest((frames, link, digest)), receiver.name, receiver.swept)
+        for receiver, link, digest in zip(receivers, case.told, digests, strict=True)
+    ]
+    derived = _codes.energy_columns(code, scenario.link, scenario.n_symbols) if code else {}
+    return Point(case.settings, derived, scenario.layout, cells)
+
+
+def _described(study: Study) -> Table:
+    described = _sweep.plain(point_keys(study) | {"receivers": study.receivers})
+    return json.loads(json.dumps(described), parse_constant=str)  # JSON proper has no infinity
+
+
+def _versions() -> dict[str, Any]:
+    packages = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
+    return {"python": platform.python_version(), **packages}

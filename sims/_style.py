@@ -1,0 +1,52 @@
+"""How curves look: told apart by marker and dash as well as colour, so that grey will do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+# Okabe and Ito's colours for colour-blind readers, less the yellow.
+_COLOURS = ("#0072B2", "#D55E00", "#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_MARKERS = ("o", "s", "^", "D", "X", "P", "*", "<", ">", "h", "p")
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+UPPER_BOUND: dict[str, Any] = {"marker": "v", "ms": 7, "linestyle": "none", "mfc": "white"}
+_LEGEND_CHARACTERS_PER_INCH = 12
+_HANDLE_CHARACTERS = 9
+
+
+def curve_style(index: int) -> dict[str, Any]:
+    colour = _COLOURS[index % len(_COLOURS)]
+    return {
+        "color": colour,
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "linestyle": _DASHES[index % len(_DASHES)],
+        "markerfacecolor": "white" if index % 2 else colour,
+        "markersize": 5,
+        "linewidth": 1.3,
+    }
+
+
+def add_grid(axes: Axes) -> None:
+    axes.grid(color="0.85", linewidth=0.6)
+    axes.set_axisbelow(True)
+
+
+def add_legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
+    """A legend under the panels, which makes the figure taller by its own height."""
+    widest = max(map(len, styles)) + _HANDLE_CHARACTERS
+    columns = max(1, int(figure.get_figwidth() * _LEGEND_CHARACTERS_PER_INCH / widest))
+    rows = -(-len(styles) // columns)
+    legend = figure.legend(
+        [Line2D([], [], **style) for style in styles.values()],
+        ["-"] * len(styles),
+        loc="outside lower center",
+        ncols=-(-len(styles) // rows),
+        frameon=False,
+        handlelength=3,
+    )
+    # Set afterwards, since Matplotlib hides a label that starts with _ and typesets one with $.
+    for text, name in zip(legend.get_texts(), styles, strict=True):
+        text.set(text=name, parse_math=False)
+    figure.set_figheight(figure.get_figheight() + 0.22 * rows)

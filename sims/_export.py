@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from scipy.io import savemat
 
@@ -52,7 +53,8 @@ def save_figure(figure: Figure, stem: Path, record: str = "") -> None:
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # laid out once, for both formats
     for suffix, field in _RECORD_FIELDS.items():
-        with _replacing(stem.with_suffix(suffix)) as path:
+        # Publishers turn away Matplotlib's default Type 3 fonts.
+        with _replacing(stem.with_suffix(suffix)) as path, rc_context({"pdf.fonttype": 42}):
             figure.savefig(path, dpi=_DOTS_PER_INCH, metadata={field: record})
 
 

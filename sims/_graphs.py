@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 _TIMES = ("i-1", "i", "i+1")
 _STEP = 3.0
 _LOOKS = {  # Matplotlib's marker, fill and area
-    "hidden": ("o", "white", 1250),
-    "observed": ("o", "0.8", 1250),
+    "hidden": ("o", "white", 1450),
+    "observed": ("o", "0.8", 1450),
     "factor": ("s", "black", 90),
     "elided": ("o", "none", 500),
 }

@@ -2,13 +2,11 @@
 
 import multiprocessing
 import sys
-import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import lru_cache, partial
-from typing import NamedTuple
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 import cloudpickle
 
@@ -16,17 +14,10 @@ from sims import _worker
 from sims._bench import Bench
 from sims._checks import whole
 from sims._prepare import Prepared
-from sims._schedule import Job
+from sims._schedule import Job, Pool
 from sims._store import Outcome
 
 _MAX_WORKERS_PER_CORE = 8
-_CONNECT_SECONDS = 10
-
-
-class Pool(NamedTuple):
-    submit: Callable[[Job], "Future[list[Outcome]]"]
-    cores: Callable[[], int]
-    jobs_per_core: int = 2  # one to run and one waiting, so that a worker never idles
 
 
 def choose_pool(
@@ -74,7 +65,7 @@ def _local(parcel: _worker.Parcel, workers: int) -> Iterator[Pool]:
     )
     with their_end, our_end:
         try:
-            yield Pool(partial(executor.submit, _worker.work), cores=lambda: workers)
+            yield Pool(partial(executor.submit, _worker.work, parcel.run_id), cores=lambda: workers)
         except BrokenExecutor as error:
             raise ChildProcessError(
                 "a worker died: a receiver crashed, or memory ran out. Run again to resume"
@@ -83,39 +74,14 @@ def _local(parcel: _worker.Parcel, workers: int) -> Iterator[Pool]:
             executor.shutdown(kill_workers=True)
 
 
-@contextmanager
-def _cluster(parcel: _worker.Parcel, address: str, workers: int | None) -> Iterator[Pool]:
+def _cluster(
+    parcel: _worker.Parcel, address: str, workers: int | None
+) -> AbstractContextManager[Pool]:
     try:
-        from distributed import Client, KilledWorker
+        from sims._dask import cluster_pool
     except ImportError:
         raise ImportError('a scheduler needs Dask: pip install ".[cluster]" in the clone') from None
-
-    with Client(address, set_as_default=False, timeout=_CONNECT_SECONDS) as client:
-        # The scheduler can redo a task, whereas scattered data dies with the worker that holds it.
-        shared = client.submit(partial(_worker.Parcel, *parcel), pure=False)
-
-        @lru_cache(maxsize=1)
-        def cores(second: int) -> int:
-            threads = sum(client.nthreads().values())
-            return min(threads, workers or threads)
-
-        try:
-            yield Pool(
-                submit=lambda job: client.submit(_worker.work, job, shared, pure=False),
-                cores=lambda: cores(int(time.monotonic())),
-                jobs_per_core=1 if workers else 2,
-            )
-        except KilledWorker as error:
-            raise ChildProcessError("one job has killed several workers in turn") from error
-        except CancelledError as error:
-            raise ConnectionError(
-                f"lost the scheduler at {address}. Run again to resume"
-            ) from error
-        finally:
-            if client.status == "running":
-                with suppress(OSError):
-                    client.cancel(shared)  # and with it, every job that is still waiting
-                    client.run(_worker.leave, parcel.run_id, on_error="ignore")
+    return cluster_pool(parcel, address, workers)
 
 
 def _parcel(study: Prepared) -> _worker.Parcel:

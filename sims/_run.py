@@ -10,11 +10,11 @@ from queue import Empty, SimpleQueue
 
 from filelock import FileLock, Timeout
 
-from sims._pools import Pool, choose_pool
+from sims._pools import choose_pool
 from sims._prepare import prepared
 from sims._progress import Watcher, notify, watching
 from sims._results import Results
-from sims._schedule import Job, Schedule
+from sims._schedule import Job, Pool, Schedule
 from sims._store import Outcome, Store
 from sims._study import Study
 

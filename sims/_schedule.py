@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -19,6 +21,14 @@ class Job(NamedTuple):
     point: int
     start: int  # the first block
     ends: dict[int, int]  # for each receiver that takes part, the block that it stops before
+
+
+class Pool(NamedTuple):
+    """Somewhere to run jobs."""
+
+    submit: Callable[[Job], "Future[list[Outcome]]"]
+    cores: Callable[[], int]
+    jobs_per_core: int = 2  # one to run and one waiting, so that a worker never idles
 
 
 class Progress(NamedTuple):

@@ -1,6 +1,7 @@
 """A study: its links, receivers and stopping rule, from Python or from a TOML file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -19,6 +20,7 @@ from sims._sweep import Table
 MAX_CELLS = 100_000
 MAX_FILE_BYTES = 10**6
 _DEFAULT_SYMBOLS = 200
+_QUOTED_CHARACTERS = 80
 _KEYS = ("seed", "n_symbols", "link", "code", "receivers", "stop", "report")
 
 
@@ -100,7 +102,13 @@ def _parse(content: bytes) -> Table:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"a study file may hold at most {MAX_FILE_BYTES:,} bytes")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Quoting the line shows what an editor hides, such as a non-breaking space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        raise ValueError(f"{error}: {line.strip()[:_QUOTED_CHARACTERS]!a}") from None
     except UnicodeDecodeError:
         raise ValueError("a study file must be text saved as UTF-8") from None
     except RecursionError:

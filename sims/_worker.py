@@ -76,24 +76,31 @@ class _Visit:
         self.bench_of = cache(lambda thread: pickle.loads(parcel.pickled_bench))
 
 
-_visits: dict[str, _Visit] = {}  # at most one
+_parcels: dict[str, Parcel] = {}
+_visits: dict[str, _Visit] = {}  # at most one, since each takes over the import path
 _changing_visits = threading.RLock()
-_local_parcel: list[Parcel] = []
 
 
-def work(job: "Job", parcel: Parcel | None = None) -> "list[Outcome]":
-    """Run a job. A local worker was given its parcel when it started."""
-    parcel = parcel or _local_parcel[0]
+def receive(parcel: Parcel) -> None:
+    _parcels[parcel.run_id] = parcel
+
+
+def work(run_id: str, job: "Job") -> "list[Outcome]":
     with _changing_visits:
-        if parcel.run_id not in _visits:
-            leave(*_visits)
-            _visits[parcel.run_id] = _Visit(parcel)
-        bench = _visits[parcel.run_id].bench_of(threading.get_ident())
+        if run_id not in _visits:
+            _leave(*_visits)
+            _visits[run_id] = _Visit(_parcels[run_id])
+        bench = _visits[run_id].bench_of(threading.get_ident())
     return bench.run(job)
 
 
-def leave(run_id: str = "") -> None:
+def forget(run_id: str) -> None:
     """Put a worker that outlives the run back as it was."""
+    _parcels.pop(run_id, None)
+    _leave(run_id)
+
+
+def _leave(run_id: str = "") -> None:
     with _changing_visits:
         if visit := _visits.pop(run_id, None):
             visit.contexts.close()
@@ -102,7 +109,7 @@ def leave(run_id: str = "") -> None:
 def start_local(parcel: Parcel, lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
-    _local_parcel.append(parcel)
+    receive(parcel)
 
 
 def _exit_with_parent(lifeline: Connection) -> None:

@@ -52,5 +52,6 @@ def test_an_error_on_a_worker_names_the_receiver(address):
 
 def test_a_missing_extra_gives_the_install_line(address, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "sims._dask", raising=False)
     with pytest.raises(ImportError, match=r'pip install "\.\[cluster\]"'):
         run(study(), scheduler=address)

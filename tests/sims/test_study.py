@@ -100,7 +100,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     [
         (b"", r"no \[link\] table"),
         (b"[links]", "did you mean 'link'"),
-        (b"[link]\nsnr_db = 1,5", "line 2"),
+        (b"[link]\nsnr_db = 1,5", "line 2.*snr_db = 1,5"),
         ("[link]".encode("utf-16"), "UTF-8"),
         (b"#" * 1_000_001, "at most 1,000,000 bytes"),
         (b"seed = " + b"[" * 5000, "nested too deeply"),

@@ -77,7 +77,23 @@ class User:
 
     def bits_in(self, n_symbols: int) -> int:
         """The number of data bits in a frame."""
-        return int(self.data_mask(n_symbols).sum()) * self.constellation.bits_per_symbol
+        cycle = self.pilots or (0,)
+        cycles, rest = divmod(max(n_symbols - len(self.preamble), 0), len(cycle))
+        return (
+            cycles * cycle.count(0) + cycle[:rest].count(0)
+        ) * self.constellation.bits_per_symbol
+
+    def modulate(self, bits: NDArray[np.integer], n_symbols: int) -> NDArray[np.complex128]:
+        """Whole frames, pilots and all, from their data `bits[frame, bit]`."""
+        symbols = np.tile(self.known_symbols(n_symbols), (len(bits), 1))
+        symbols[:, self.data_mask(n_symbols)] = self.constellation.modulate(bits)
+        return symbols
+
+    def starting_at(self, symbol: int) -> "User":
+        """The user whose frames are what is left of this one's from `symbol` on."""
+        phase = max(symbol - len(self.preamble), 0) % (len(self.pilots) or 1)
+        pilots = self.pilots[phase:] + self.pilots[:phase]
+        return replace(self, preamble=self.preamble[symbol:], pilots=pilots)
 
     def symbols_for(self, n_bits: int) -> int:
         """The length of the shortest frame that carries `n_bits` data bits."""
@@ -132,6 +148,11 @@ class Link:
     def users(self) -> tuple[User, ...]:
         """The desired user, then the interferer if there is one."""
         return (self.desired,) if self.interferer is None else (self.desired, self.interferer)
+
+    @property
+    def period(self) -> int:
+        """After how many symbols both users' pilots repeat."""
+        return math.lcm(*(len(user.pilots) or 1 for user in self.users))
 
     @property
     def total_power(self) -> float:

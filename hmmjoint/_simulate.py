@@ -85,7 +85,7 @@ def simulate(
     truth = {}
     for user, (prefix, given, process) in zip(link.users, settings, strict=False):
         data = _data_bits(user, f"{prefix}bits", given, (n_frames, user.bits_in(n_symbols)), rng)
-        x = _symbols(user, data, n_symbols)
+        x = user.modulate(data, n_symbols)
         h = (process or gauss_markov)(user, shape, rng)
         if offset:
             h *= np.exp(2j * np.pi * offset * np.arange(n_symbols))[:, None]
@@ -108,9 +108,3 @@ def _data_bits(
             )
         data[:, : given.shape[1]] = given
     return data
-
-
-def _symbols(user: User, data: NDArray[np.int8], n_symbols: int) -> NDArray[np.complex128]:
-    symbols = np.tile(user.known_symbols(n_symbols), (len(data), 1))
-    symbols[:, user.data_mask(n_symbols)] = user.constellation.modulate(data)
-    return symbols

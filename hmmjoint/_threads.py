@@ -14,7 +14,11 @@ def check_workers(workers: int | None) -> None:
         _checks.whole_number("workers", workers, 1, MAX_WORKERS)
 
 
-def _default_workers() -> int:
+def worker_count(workers: int | None) -> int:
+    """None means HMMJOINT_WORKERS if that is set, and otherwise every core that the process may use."""
+    if workers is not None:
+        check_workers(workers)
+        return workers
     if limit := os.environ.get("HMMJOINT_WORKERS"):
         number = int(limit) if limit.isdecimal() else limit
         return _checks.whole_number("HMMJOINT_WORKERS", number, 1, MAX_WORKERS)
@@ -23,14 +27,12 @@ def _default_workers() -> int:
     return os.cpu_count() or 1
 
 
-def in_chunks(task: Callable[[slice], object], n_items: int, chunk: int, workers: int | None) -> None:
-    """Call `task` on consecutive slices of `chunk` items, on up to `workers` threads.
-
-    None means HMMJOINT_WORKERS if that is set, and otherwise every core that the process may use.
-    """
-    check_workers(workers)
+def in_chunks(
+    task: Callable[[slice], object], n_items: int, chunk: int, workers: int | None
+) -> None:
+    """Call `task` on consecutive slices of `chunk` items, on up to `workers` threads."""
     slices = [slice(start, min(start + chunk, n_items)) for start in range(0, n_items, chunk)]
-    threads = min(len(slices), workers or _default_workers())
+    threads = min(len(slices), worker_count(workers))
     if threads <= 1:
         for part in slices:
             task(part)

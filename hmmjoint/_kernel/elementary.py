@@ -135,3 +135,8 @@ def softplus(x: Lanes) -> Any:
 def log_add(a: Lanes, b: Lanes) -> Lanes:
     """log(e^a + e^b); either or both may be -inf."""
     return maximum(a, b) + log(1 + exp(-abs(a - b)))
+
+
+@formula
+def floor(x: Lanes) -> Lanes:
+    return x.intrinsic("floor")

@@ -45,6 +45,7 @@ class _TableModel(models.PrimitiveModel):
 
 
 def _address(builder: Any, table: ir.Value, index: ir.Value) -> ir.Value:
+    builder.function.attributes.add("optsize")  # loops over tables are short: don't unroll them
     if len(table.type) > 1:
         index = builder.mul(index, builder.extract_value(table, 1))
     return builder.gep(builder.extract_value(table, 0), [index], inbounds=True)

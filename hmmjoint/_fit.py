@@ -1,0 +1,241 @@
+"""Learn a link from its samples and pilots, by maximum likelihood."""
+
+import itertools
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmmjoint import _checks, _outliers, _recursion
+from hmmjoint._budget import automatic
+from hmmjoint._link import Link
+from hmmjoint._observation import Observation, observe_unscreened, require_reference
+
+Vector = NDArray[np.float64]
+
+QUANTITIES = ("correlation", "power", "interferer_power", "noise_variance")
+_RATIOS = {"sir_db": "interferer_power", "snr_db": "noise_variance"}
+_START = np.array([0.05, 0.5, 0.4, 0.1])  # of theta = (1 - a, P, P', N0), at unit total power
+_LEAST = 1e-9  # of each, likewise
+_LEAST_SAMPLES = 8
+_PIECE = 4096  # symbols
+_TOLERANCE = 0.05  # nats; one standard error costs 0.5
+_CURVATURE_DROP = 2.0  # nats; steps this long see past the roughness that merging leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted link.
+
+    Attributes
+    ----------
+    link : Link
+    standard_errors : dict
+        Of "correlation", "power", "interferer_power" (if there is an interferer) and
+        "noise_variance", from the likelihood's curvature: 0 if fixed, inf if the data can't tell.
+    log_likelihood : float
+        log p(y) of all frames, in nats.
+    missing : array of bool, (..., symbols)
+        The samples that were left out.
+    """
+
+    link: Link
+    standard_errors: dict[str, float]
+    log_likelihood: float
+    missing: NDArray[np.bool_]
+
+
+def fit_link(
+    received: ArrayLike,
+    like: Link,
+    *,
+    fixed: Collection[str] = (),
+    outliers: str = "erase",
+    max_symbols: int | None = 200_000,
+    workers: int | None = None,
+) -> Fit:
+    """Fit the correlation (one for both users), the powers and the noise variance.
+
+    Parameters
+    ----------
+    received : array_like of complex, (..., symbols, antennas)
+        At any scale. It may be masked.
+    like : Link
+        Gives the pilots, the constellations, the antennas and whether there is an interferer.
+    fixed : collection of str
+        What to take from `like` rather than fit: any key of `Fit.standard_errors`, "snr_db" or
+        "sir_db".
+    outliers : {"erase", "keep"}
+        Whether to leave out impulses and zeros. They are found once, from the signal's own power.
+    max_symbols : int or None
+        Beyond this many, the fit and its errors come from an evenly spread excerpt.
+
+    Examples
+    --------
+    >>> import hmmjoint as hj
+    >>> link = hj.Link.from_db(snr_db=10, sir_db=3, correlation=0.98, antennas=2)
+    >>> fit = hj.fit_link(1e-3 * hj.simulate(link, 100, 200, rng=1).received, like=link)
+    >>> round(fit.link.desired.correlation, 2), round(fit.link.snr_db)
+    (0.98, 10)
+    """
+    _checks.instance("like", like, Link)
+    _checks.one_of("outliers", outliers, _outliers.POLICIES)
+    if max_symbols is not None:
+        _checks.whole_number("max_symbols", max_symbols, _LEAST_SAMPLES)
+    fixed = {fixed} if isinstance(fixed, str) else set(fixed)
+    _checks.known_keys("fixed", fixed, (*QUANTITIES, *_RATIOS))
+    seen = observe_unscreened(received, like, workers)
+    require_reference(seen, like)
+    power = _mask_and_measure(seen, like, outliers, workers)
+    excerpt, excerpt_like = _excerpt(seen, like, max_symbols)
+    unit = np.array([1, power, power, power])
+    start, groups = _free_groups(like, fixed, _START * unit)
+    lead = groups.argmax(axis=1)
+    bounds = np.log([_LEAST * unit[lead] / start[lead], np.where(lead, 1e6, 1 / start[0])])
+    rotations = _recursion.hidden_rotations(like, seen)
+    # One budget for every trial link, or the likelihood would jump between them.
+    recipe = _recursion.Recipe(
+        budget=automatic(_link(like, np.array([0.01, 1, 0.5, 0.01]), ()), rotations),
+        rotations=rotations,
+    )
+
+    def theta(factors: Vector) -> Vector:
+        return start * np.exp(np.log(factors) @ groups)
+
+    def log_likelihood(observation: Observation, link: Link) -> float:
+        return float(_recursion.run(observation, link, recipe, workers)["log_likelihood"].sum())
+
+    def misfit(factors: Vector) -> float:
+        return -log_likelihood(excerpt, _link(excerpt_like, theta(factors), fixed))
+
+    best = _minimise(misfit, bounds)
+    errors = theta(best) * np.where(groups.T, _errors(misfit, best, np.exp(bounds)) / best, 0).sum(
+        1
+    )
+    named = dict(zip(QUANTITIES, errors.tolist(), strict=True))
+    if like.interferer is None:
+        del named["interferer_power"]
+    link = _link(like, theta(best), fixed)
+    return Fit(link, named, log_likelihood(seen, link), seen.unflattened(seen.missing))
+
+
+def _link(like: Link, theta: Vector, fixed: Collection[str]) -> Link:
+    decay, power, interferer_power, noise = theta.tolist()
+    shared: Any = {} if "correlation" in fixed else {"correlation": max(1 - decay, 0.0)}
+    return replace(
+        like,
+        desired=replace(like.desired, power=power, **shared),
+        interferer=like.interferer and replace(like.interferer, power=interferer_power, **shared),
+        noise_variance=noise,
+    )
+
+
+def _mask_and_measure(seen: Observation, like: Link, outliers: str, workers: int | None) -> float:
+    """Mark the outliers in `seen`, and return the mean power per antenna of what is left."""
+    from scipy.special import gammaincinv
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        powers = np.square(abs(seen.received), dtype=float).sum(axis=-1)
+    powers = powers[~seen.missing & (powers > 0)]
+    if len(powers) < _LEAST_SAMPLES:
+        raise ValueError(
+            f"received has too few samples to fit a link: {len(powers)} are neither zero nor masked"
+        )
+    if outliers == "keep":
+        return float(powers.mean()) / like.antennas
+    typical = np.median(powers) / gammaincinv(like.antennas, 0.5)  # impulses don't move a median
+    share = typical / len(like.users)
+    guess = _link(like, np.array([1, share, share, _LEAST * typical]), ())
+    census = _outliers.take_census(
+        seen.received, seen.missing, _outliers.possible_powers(guess), workers
+    )
+    return census.kept_power / (census.kept * like.antennas)
+
+
+def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Observation, Link]:
+    """Evenly spread frames. Long ones are first cut into pieces, which lose the preamble."""
+    received, missing = seen.received, seen.missing
+    if max_symbols is None or missing.size <= max_symbols:
+        return seen, like
+    length = -(-_PIECE // like.period) * like.period
+    skip = -(-max(len(user.preamble) for user in like.users) // like.period) * like.period
+    pieces = (seen.n_symbols - skip) // length
+    if pieces > 1 and any(like.desired.pilots):
+        received, missing = (
+            array[:, skip : skip + pieces * length].reshape(-1, length, *array.shape[2:])
+            for array in (received, missing)
+        )
+        interferer = like.interferer and like.interferer.starting_at(skip)
+        like = replace(like, desired=like.desired.starting_at(skip), interferer=interferer)
+    useful = np.flatnonzero(~missing.all(axis=1))
+    count = min(len(useful), max(1, max_symbols // missing.shape[1]))
+    chosen = useful[np.arange(count) * len(useful) // count]
+    return Observation(received[chosen], missing[chosen], (None, None), (count,)), like
+
+
+def _free_groups(like: Link, fixed: set[str], guess: Vector) -> tuple[Vector, NDArray[np.bool_]]:
+    """Where theta starts, and which of its entries each free factor scales."""
+    given = np.array([1, like.desired.power, like.users[-1].power, like.noise_variance])
+    tied = {"power", *(name for ratio, name in _RATIOS.items() if ratio in fixed)}
+    absent = set() if like.interferer else {"interferer_power"}
+    start, groups = guess.copy(), []
+    for names in [tied, *({name} for name in QUANTITIES if name not in tied)]:
+        members = np.isin(QUANTITIES, list(names - absent))
+        if (names - absent) & fixed:
+            start[members] = given[members]
+        elif members.any():
+            start[members] = given[members] * (guess[members].sum() / given[members].sum())
+            groups.append(members)
+    return start, np.array(groups, bool).reshape(-1, len(QUANTITIES))
+
+
+def _minimise(misfit: Callable[[Vector], float], log_bounds: Vector) -> Vector:
+    """Nelder-Mead on the factors' logs: merging makes the likelihood too rough for gradients."""
+    from scipy.optimize import Bounds, minimize
+
+    n = log_bounds.shape[1]
+    x, value = np.zeros(n), math.inf
+    for size in (1.0, 0.3, 0.3, 0.3) if n else ():  # a fresh simplex escapes a collapsed one
+        simplex = np.clip(x + size * np.eye(n + 1, n, -1), *log_bounds)
+        options = {"initial_simplex": simplex, "fatol": _TOLERANCE, "xatol": math.inf}
+        result = minimize(
+            lambda x: misfit(np.exp(x)),
+            simplex[0],
+            method="Nelder-Mead",
+            bounds=Bounds(*log_bounds),
+            options=options,
+        )
+        x, value, gain = result.x, result.fun, value - result.fun
+        if gain < 10 * _TOLERANCE:
+            break
+    return np.exp(x)
+
+
+def _errors(misfit: Callable[[Vector], float], best: Vector, bounds: Vector) -> Vector:
+    """Standard errors from second differences, in the factors and not their logs: 0 may be near."""
+    least, greatest = bounds
+    value, axes = misfit(best), np.eye(len(best))
+    step = best / 128
+    for i, axis in enumerate(axes):
+        room = (greatest[i] - least[i]) / 4
+        way = 1 if best[i] < 2 * room else -1
+        while step[i] < room / 2 and misfit(best + way * step * axis) - value < _CURVATURE_DROP:
+            step[i] *= 2
+    centre = np.clip(best, least + step, greatest - step)
+    middle = misfit(centre)
+
+    def bend(direction: Vector) -> float:
+        return misfit(centre + step * direction) + misfit(centre - step * direction) - 2 * middle
+
+    hessian = np.diag([bend(axis) for axis in axes])
+    for i, j in itertools.combinations(range(len(best)), 2):
+        hessian[i, j] = hessian[j, i] = (bend(axes[i] + axes[j]) - bend(axes[i] - axes[j])) / 4
+    curvatures, directions = np.linalg.eigh(hessian)
+    flat = curvatures <= 0
+    variances = directions[:, ~flat] ** 2 @ (1 / curvatures[~flat])
+    return np.where(
+        (directions[:, flat] ** 2).sum(axis=1) > 0.01, np.inf, step * np.sqrt(variances)
+    )

@@ -1,0 +1,78 @@
+"""A stretch of a link's frame, as the plain arrays that the kernel reads."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._kernel.job import Opening, Pattern, Symmetry
+from hmmjoint._link import Link, User
+
+_LONGEST_CACHED = 2**13
+
+
+class Layout(NamedTuple):
+    patterns: tuple[Pattern, Pattern]
+    symmetry: Symmetry
+    openings: tuple[Opening, Opening]
+    noise: NDArray[np.float64]
+
+
+def lay_out(link: Link, start: int, length: int, rotations: int, as_noise: bool) -> Layout:
+    """Symbols `start` onwards, at unit total power; `as_noise` moves the interferer to the noise."""
+    build = _cached if length <= _LONGEST_CACHED else _build
+    return build(link, start, length, rotations, as_noise)
+
+
+def _build(link: Link, start: int, length: int, rotations: int, as_noise: bool) -> Layout:
+    desired, *others = (_pattern(user, start, length, link.total_power) for user in link.users)
+    noise = np.full(length, link.noise_variance / link.total_power)
+    if others and as_noise:
+        other = others.pop()
+        noise += other.amplitude**2 * np.where(np.diff(other.bits_before), 1, abs(other.known) ** 2)
+    interferer = others[0] if others else _silence(length)
+    return Layout(
+        (desired, interferer),
+        _symmetry(interferer.points, rotations),
+        _openings(desired, interferer),
+        noise,
+    )
+
+
+_cached = functools.lru_cache(maxsize=32)(_build)
+
+
+def _pattern(user: User, start: int, length: int, total_power: float) -> Pattern:
+    user = user.starting_at(start)
+    bits_before = np.zeros(length + 1, np.int64)
+    np.cumsum(user.data_mask(length) * user.constellation.bits_per_symbol, out=bits_before[1:])
+    points = np.array(user.constellation.points)
+    amplitude = math.sqrt(user.power / total_power)
+    return Pattern(amplitude, user.correlation, points, user.known_symbols(length), bits_before)
+
+
+def _silence(length: int) -> Pattern:
+    no_bits = np.zeros(length + 1, np.int64)
+    return Pattern(0.0, 0.0, np.zeros(1, complex), np.zeros(length, complex), no_bits)
+
+
+def _symmetry(points: NDArray[np.complex128], order: int) -> Symmetry:
+    rotations = np.exp(2j * np.pi * np.arange(order) / order)
+    images = abs(np.outer(points, rotations)[..., None] - points).argmin(axis=-1)
+    sizes = np.bincount(images.min(axis=1), minlength=len(points))
+    return Symmetry(rotations, np.array([math.log(size) if size else -math.inf for size in sizes]))
+
+
+def _openings(desired: Pattern, interferer: Pattern) -> tuple[Opening, Opening]:
+    """Until its second pilot, a filter must hold h's sign and the users' identities open."""
+    length = len(desired.known)
+    data, pilots = np.flatnonzero(np.diff(interferer.bits_before)), np.flatnonzero(desired.known)
+
+    def opening(data: Any, pilots: Any, never: int) -> Opening:
+        return Opening(
+            int(data[0]) if len(data) else never, int(pilots[1]) if len(pilots) > 1 else never
+        )
+
+    return opening(data, pilots, length), opening(data[::-1], pilots[::-1], -1)

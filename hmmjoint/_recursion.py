@@ -1,0 +1,169 @@
+"""Run the compiled forward-backward recursion on an observation, as a `Recipe` directs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint import _windows
+from hmmjoint._budget import choose_precision
+from hmmjoint._kernel import recursion
+from hmmjoint._kernel.compiling import lane_count
+from hmmjoint._kernel.job import Budget, Job, Sender
+from hmmjoint._kernel.tables import with_scratch
+from hmmjoint._layout import lay_out
+from hmmjoint._link import Link, User
+from hmmjoint._observation import Observation
+from hmmjoint._threads import in_chunks
+from hmmjoint._windows import Windows
+
+Array = NDArray[Any]
+_HELD_NUMBERS = 2**19  # per lane, in the future messages of one segment: 32 MB in all
+_LONGEST_SEGMENT = 2048
+_SCALARS = {
+    ("single", False): np.float32(0),
+    ("double", False): np.float64(0),
+    ("single", True): np.complex64(0),
+    ("double", True): np.complex128(0),
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Recipe:
+    """What the recursion is to assume, and what it is to compute besides the log-likelihood."""
+
+    budget: Budget
+    wanted: frozenset[str] = frozenset()  # the outputs of `run`
+    precision: str = "auto"
+    rotations: int = 1  # of h', that one component stands for
+    assumed: tuple[Array | None, Array | None] = (None, None)  # each user's symbols, as certain
+    doubt: Array | None = None  # noise that the assumed symbols add, (frames, symbols)
+    interferer_is_noise: bool = False
+
+
+DETECTION = frozenset({"extrinsic_llr", "channel", "channel_variance"})
+INTERFERER = frozenset({"interferer_extrinsic_llr", "interferer_channel"})
+
+
+def hidden_rotations(link: Link, observation: Observation) -> int:
+    """How many rotations of (h', x') are equally likely, whatever is received."""
+    user = link.interferer
+    if user is None or observation.priors[1] is not None:
+        return 1
+    known = (user.preamble + user.pilots)[: observation.n_symbols]
+    return 1 if any(known) else user.constellation.rotations
+
+
+def run(
+    observation: Observation, link: Link, recipe: Recipe, workers: int | None
+) -> dict[str, Any]:
+    """The log-likelihood and the wanted outputs, by the names that `Observation.posterior` takes."""
+    n_frames, n_symbols, antennas = observation.received.shape
+    like = _SCALARS[choose_precision(link, recipe.precision), _is_complex(link, recipe)]
+    bits = [user.bits_in(n_symbols) for user in link.users]
+    shapes = {
+        "extrinsic_llr": ((n_frames, bits[0]), float),
+        "interferer_extrinsic_llr": ((n_frames, bits[-1]), float),
+        "channel_variance": ((n_frames, n_symbols), float),
+    }
+    outputs = {
+        name: np.empty(*shapes.get(name, (observation.received.shape, complex)))
+        for name in recipe.wanted
+    }
+    tasks = _windows.plan(link, n_frames, n_symbols, lane_count(like.real.dtype))
+    sums: list[Any] = [None] * len(tasks)
+
+    def work(index: slice) -> None:
+        sums[index.start] = _run_windows(
+            tasks[index.start], observation, link, recipe, like, outputs
+        )
+
+    in_chunks(work, len(tasks), 1, workers)
+    n_present = n_symbols - np.count_nonzero(observation.missing, axis=1)
+    log_likelihood = -antennas * math.log(math.pi * link.total_power) * n_present
+    for task, part in zip(tasks, sums, strict=True):
+        log_likelihood[task.frames] += part.reshape(-1, task.repeats).sum(axis=1)
+    return outputs | {"log_likelihood": log_likelihood}
+
+
+def _is_complex(link: Link, recipe: Recipe) -> bool:
+    users = link.users[:1] if recipe.interferer_is_noise else link.users
+    return any(s.imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble))
+
+
+def _run_windows(
+    windows: Windows,
+    observation: Observation,
+    link: Link,
+    recipe: Recipe,
+    like: np.number,
+    outputs: dict[str, Array],
+) -> Array:
+    """Fill in one task's part of the outputs, and return its windows' unscaled log-likelihoods."""
+    begin, end = windows.start, windows.start + windows.core
+    low, high = begin - windows.lead, end + windows.trail
+    layout = lay_out(link, low, high - low, recipe.rotations, recipe.interferer_is_noise)
+    copies = []
+
+    def view(array: Array, a: int, b: int, user: User | None) -> Array:
+        """Symbols a to b of each window, or the bits that `user` sends in them."""
+        column = user.bits_in if user else int
+        return windows.cut(array, column(a), column(b), column(end) - column(begin))
+
+    def given(array: Array | None, dtype: type, user: User | None = None) -> Array:
+        if array is None:
+            return np.empty((0, 0), dtype)
+        return np.require(view(array, low, high, user), dtype, "CWA")
+
+    def wanted(name: str, ndim: int, user: User | None = None) -> Array:
+        if name not in outputs:
+            return np.empty((0,) * ndim, complex if ndim == 3 else float)
+        target = view(outputs[name], begin, end, user)
+        if not target.flags.c_contiguous:
+            copies.append((target, np.empty(target.shape, target.dtype)))
+            return copies[-1][1]
+        return target
+
+    desired, interferer = (
+        Sender(
+            pattern,
+            prior_llr=given(prior, float, user),
+            assumed=given(assumed, complex),
+            extrinsic_llr=wanted(f"{prefix}extrinsic_llr", 2, user),
+            channel=wanted(f"{prefix}channel", 3),
+        )
+        for prefix, user, pattern, prior, assumed in zip(
+            ("", "interferer_"),
+            (link.desired, link.interferer),
+            layout.patterns,
+            observation.priors,
+            recipe.assumed,
+            strict=True,
+        )
+    )
+    received = given(observation.received, complex)
+    numbers = recipe.budget.opening_components * (5 + 4 * link.antennas)
+    job = Job(
+        like=like,
+        budget=recipe.budget,
+        senders=(desired, interferer),
+        symmetry=layout.symmetry,
+        openings=layout.openings,
+        segment=min(_LONGEST_SEGMENT, max(_HELD_NUMBERS // numbers, math.isqrt(windows.core))),
+        unit=math.sqrt(link.total_power),
+        received=received,
+        missing=given(observation.missing, bool),
+        noise=layout.noise,
+        doubt=given(recipe.doubt, float),
+        begin=windows.lead,
+        end=windows.lead + windows.core,
+        log_likelihood=np.zeros(len(received)),
+        channel_variance=wanted("channel_variance", 2),
+        interference=wanted("interference", 3),
+    )
+    with_scratch(recursion.forward_backward, job)
+    for target, filled in copies:
+        target[...] = filled
+    return job.log_likelihood

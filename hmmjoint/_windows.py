@@ -1,0 +1,68 @@
+"""Cut a batch into tasks, and a long frame into overlapping windows that fill the vector lanes.
+
+How a frame is cut depends on its length and the link alone, never on the batch or the workers.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._link import Link
+
+_SYMBOLS_PER_TASK = 2**16
+_SHORTEST_CUT_FRAME = 2**15
+_MEMORY_SPANS = 16  # an overlap of this many times 1 / (1 - a) leaves a correlation of 1e-7
+_WINDOW_MULTIPLE = 32  # whole vectors, on two cores
+
+
+class Windows(NamedTuple):
+    """`repeats` like windows, one after another, of each of some frames. One or the other is single.
+
+    Outputs come from `core` symbols of each; `lead` and `trail` more only warm the filters up.
+    """
+
+    frames: slice
+    start: int  # of the first core
+    core: int
+    lead: int = 0
+    trail: int = 0
+    repeats: int = 1
+
+    def cut(self, array: NDArray[Any], low: int, high: int, stride: int) -> NDArray[Any]:
+        """A view of columns `low` to `high` of each window, with windows as the first axis."""
+        if self.repeats == 1:
+            return array[self.frames, low:high]
+        row = array[self.frames.start, low:]
+        shape = (self.repeats, high - low, *row.shape[1:])
+        return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
+
+
+def plan(link: Link, n_frames: int, n_symbols: int, lanes: int) -> list[Windows]:
+    """Independent tasks whose cores cover every symbol once."""
+
+    def across_frames(start: int, core: int, lead: int = 0, trail: int = 0) -> list[Windows]:
+        chunk = lanes * max(1, min(_SYMBOLS_PER_TASK // core, n_frames // 8) // lanes)
+        frames = (slice(i, min(i + chunk, n_frames)) for i in range(0, n_frames, chunk))
+        return [Windows(part, start, core, lead, trail) for part in frames]
+
+    a = max(user.correlation for user in link.users)
+    period = link.period
+    overlap = math.ceil(_MEMORY_SPANS / (1 - a)) if a < 1 else n_symbols
+    head = overlap + max(len(user.preamble) for user in link.users)
+    span = n_symbols - head - overlap
+    if n_symbols < _SHORTEST_CUT_FRAME or span < _WINDOW_MULTIPLE * max(overlap, 16 * period):
+        return across_frames(0, n_symbols)
+    ideal_core = max(8 * overlap, 64 * period, 2048)
+    count = _WINDOW_MULTIPLE * max(1, round(span / (_WINDOW_MULTIPLE * ideal_core)))
+    core = span // (count * period) * period  # so that every window has the same pilots
+    tail = head + count * core
+    middle = [
+        Windows(slice(frame, frame + 1), head + i * core, core, overlap, overlap, lanes)
+        for frame in range(n_frames)
+        for i in range(0, count, lanes)
+    ]
+    return (
+        middle + across_frames(0, head, 0, overlap) + across_frames(tail, n_symbols - tail, overlap)
+    )

@@ -1,0 +1,122 @@
+"""The options of `python -m hmmjoint detect`, and the order of its steps."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import hmmjoint as hj
+from hmmjoint._cli import link_file, output
+from hmmjoint._cli.pilots import check_pilots
+from hmmjoint._cli.plot import PLOT_SUFFIXES, plot_track
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+def _file(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="The recording")
+
+
+def _link(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="The link: what is left out is fitted")
+
+
+@app.callback()
+def _commands() -> None:
+    """Joint detection and channel tracking for two users on fading channels."""
+
+
+@app.command()
+def detect(
+    file: Annotated[Path, typer.Argument(help=".npy, .npz, .mat, SigMF or raw complex64.")],
+    out: Annotated[Path | None, typer.Option(help="Write the posterior: .npz or .mat.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the channel: .png, .pdf or .svg.")] = None,
+    check: Annotated[bool, typer.Option(help="Refuse pilots that don't fit the data.")] = True,
+    antennas: Annotated[int | None, _file("Default: what the file shows, or 1.")] = None,
+    frame_length: Annotated[int | None, _file("Symbols in a frame. Default: one frame.")] = None,
+    offset: Annotated[
+        int, _file("Symbols before the first pilot.", "--offset", "--pilot-offset")
+    ] = 0,
+    frames: Annotated[int | None, _file("Keep only so many frames.")] = None,
+    carrier_offset: Annotated[float, _file("To remove, in cycles per symbol.")] = 0.0,
+    variable: Annotated[str | None, _file("Which array of a .npz or .mat file.")] = None,
+    link_path: Annotated[Path | None, _link("TOML, as this command prints it.", "--link")] = None,
+    pilot_period: Annotated[int | None, _link("Symbols from pilot to pilot. Default: 4.")] = None,
+    constellation: Annotated[str | None, _link("BPSK (default), QPSK, 8-PSK or 16-QAM.")] = None,
+    snr_db: Annotated[float | None, _link("Desired power over noise.")] = None,
+    sir_db: Annotated[float | None, _link("Desired over interferer power; inf for none.")] = None,
+    correlation: Annotated[float | None, _link("Of the fading, from symbol to symbol.")] = None,
+) -> None:
+    """Detect the bits in a recording of one sample per symbol, and print its link as TOML."""
+    if out is not None:
+        output.check_target("--out", out, output.RESULT_SUFFIXES, file)
+    if plot is not None:
+        output.check_target("--plot", plot, PLOT_SUFFIXES, file)
+    table = link_file.with_options(
+        link_file.read_table(link_path) if link_path else {},
+        antennas=antennas,
+        pilot_period=pilot_period,
+        constellation=constellation,
+        snr_db=snr_db,
+        sir_db=sir_db,
+        correlation=correlation,
+    )
+    received = hj.load_recording(
+        file,
+        table.get("antennas"),
+        frame_length=frame_length,
+        offset=offset,
+        carrier_offset=carrier_offset,
+        n_frames=frames,
+        variable=variable,
+    )
+    if out is not None:
+        output.check_room(out, received.size)
+    told = link_file.told_link(table | {"antennas": received.shape[-1]})
+    if check and not check_pilots(
+        received, told.link, knows_fading=told.knows_fading, knows_ratios=told.knows_ratios
+    ):
+        _say("note: the recording is too short or weak to confirm the pilots")
+    link, standard_errors = told.link, {}
+    if not told.is_complete:
+        fit = hj.fit_link(received, like=link, fixed=told.fixed)
+        link, standard_errors = fit.link, fit.standard_errors
+    posterior = hj.BeliefPropagation()(received, link)
+    text = link_file.format_link(link, standard_errors)
+    with ExitStack() as drafts:
+        if out is not None:
+            output.write_result(drafts.enter_context(output.replacing(out)), posterior, text)
+        if plot is not None:
+            plot_track(drafts.enter_context(output.replacing(plot)), posterior, file.name)
+    print(f"{text}\n{_summary(posterior)}")
+
+
+def _summary(posterior: hj.Posterior) -> str:
+    missing = np.atleast_2d(np.asarray(posterior.missing))
+    odds = np.exp(-abs(posterior.llr))
+    expected_ber = (odds / (1 + odds)).sum() / max(odds.size, 1)
+    return (
+        f"# {len(missing):,} frame(s) of {missing.shape[1]:,} symbols, {missing.sum():,} missing\n"
+        f"# {odds.size:,} bits, whose LLRs predict a BER of {expected_ber:.2g}"
+    )
+
+
+def _say(message: str) -> None:
+    print(" ".join(message.split()), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run the command line. A user's mistake is one line on stderr and a non-zero status."""
+    try:
+        return app(arguments, prog_name="python -m hmmjoint", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        _say(f"error: {error.format_message()}")
+        return 2
+    except MemoryError:
+        _say("error: not enough memory for this recording: split it into shorter files")
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        _say(f"error: {error}")
+    return 1

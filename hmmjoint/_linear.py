@@ -1,6 +1,6 @@
 """Linear channel estimation, with the interferer taken as noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -27,7 +27,9 @@ class LinearReceiver:
     ----------
     iterations : int
         Rounds of soft decision feedback. In each, a data symbol's posterior mean serves as a pilot,
-        and its variance adds to the noise.
+        and its variance adds to the noise. The smoother then tracks h' too, deciding the
+        interferer's symbols softly as it goes: feedback that took the interferer for noise would
+        lock on to it, and do worse than the pilots alone. It never holds more than one Gaussian.
     workers, outliers
         As for `BeliefPropagation`.
     """
@@ -47,21 +49,17 @@ class LinearReceiver:
         """LLRs and the channel estimate with its variance. It has nothing on the interferer."""
         seen = observe(received, link, self.outliers, self.workers, prior_llr)
         require_reference(seen, link)
-        prior = seen.priors[0]
-        symbols = np.broadcast_to(link.desired.known_symbols(seen.n_symbols), seen.missing.shape)
-        doubt = None
-        for rounds_left in range(self.iterations, -1, -1):
-            recipe = _recursion.Recipe(
-                budget=KALMAN,
-                wanted=_recursion.DETECTION,
-                assumed=(symbols, None),
-                doubt=doubt,
-                interferer_is_noise=True,
-            )
+        pilots = np.broadcast_to(link.desired.known_symbols(seen.n_symbols), seen.missing.shape)
+        kalman = _recursion.Recipe(budget=KALMAN, wanted=_recursion.DETECTION)
+        recipe = replace(kalman, assumed=(pilots, None), interferer_is_noise=True)
+        fields = _recursion.run(seen, link, recipe, self.workers)
+        prior, rotations = seen.priors[0], _recursion.hidden_rotations(link, seen)
+        for _ in range(self.iterations):
+            llr = fields["extrinsic_llr"] + (0 if prior is None else prior)
+            del fields  # or two rounds' outputs would be held at once
+            symbols, doubt = _soft_symbols(link.desired, llr, seen.n_symbols)
+            recipe = replace(kalman, assumed=(symbols, None), doubt=doubt, rotations=rotations)
             fields = _recursion.run(seen, link, recipe, self.workers)
-            if rounds_left:
-                llr = fields.pop("extrinsic_llr") + (0 if prior is None else prior)
-                symbols, doubt = _soft_symbols(link.desired, llr, seen.n_symbols)
         del fields["log_likelihood"]  # it is not the link's
         return seen.posterior(**fields)
 

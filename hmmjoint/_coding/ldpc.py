@@ -222,7 +222,6 @@ def _llr_array(llr: ArrayLike) -> np.ndarray:
 
 def _chunk(n_frames: int, n: int, workers: int | None) -> int:
     """An even share for each thread, as lanes stand idle at the end of every chunk."""
-    _threads.check_workers(workers)
     share = -(-n_frames // _threads.worker_count(workers))
     least, most = (bits // n for bits in _CHUNK_BITS)
     return max(min(share, most), least, lane_count(np.float32))

@@ -39,7 +39,7 @@ def graph_of(matrix: Any) -> Graph:
     matrix = matrix if sparse.issparse(matrix) else _dense(matrix)
     if matrix.ndim != 2:
         raise ValueError(f"matrix must have a row per check and a column per bit: {matrix.shape}")
-    n_ones = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+    n_ones = matrix.nnz if sparse.issparse(matrix) else int(np.count_nonzero(matrix))
     possible_size(matrix.shape[0], matrix.shape[1], n_ones)
     rows = sparse.csr_array(matrix, copy=True)
     rows.sum_duplicates()

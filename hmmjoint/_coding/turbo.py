@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks, _threads
+from hmmjoint._bp import BeliefPropagation
 from hmmjoint._coding.ldpc import (
     DEFAULT_ITERATIONS,
     LDPC,
@@ -18,6 +19,8 @@ from hmmjoint._coding.ldpc import (
     shaped_as_frames,
 )
 from hmmjoint._coding.shuffling import permutation, word_source
+from hmmjoint._exact import ExactReceiver
+from hmmjoint._linear import LinearReceiver
 from hmmjoint._link import Link
 from hmmjoint._posterior import Posterior
 
@@ -97,7 +100,8 @@ class TurboReceiver:
     def __call__(self, received: ArrayLike, link: Link) -> TurboDecoded:
         """Decode `received[..., symbol, antenna]`; the result's `bits` is the message."""
         _checks.instance("link", link, Link)
-        detector = self._detector()
+        default: Detector = BeliefPropagation(workers=self.workers)
+        detector = default if self.detector is None else self.detector
         first = _as_posterior(detector(received, link))
         shape, n_bits = first.llr.shape[:-1], first.llr.shape[-1]
         _check_length(self.code, n_bits, link)
@@ -118,11 +122,6 @@ class TurboReceiver:
                 fields[name][unsolved] = rows
             fields["rounds"][unsolved] += 1
         return TurboDecoded(**shaped_as_frames(fields, shape))
-
-    def _detector(self) -> Detector:
-        from hmmjoint import BeliefPropagation
-
-        return BeliefPropagation(workers=self.workers) if self.detector is None else self.detector
 
     def _decode(self, llr: np.ndarray) -> Decoded:
         return self.code.decode(llr, self.iterations, workers=self.workers)
@@ -183,7 +182,8 @@ def _with_outliers_settled(
     detector: Detector, received: ArrayLike, first: Posterior, link: Link
 ) -> tuple[Detector, ArrayLike]:
     """Hold to the first round's verdict: a few deeply faded frames are no sample to judge by."""
-    if first.missing is None or not hasattr(detector, "outliers"):
+    screens = BeliefPropagation | LinearReceiver | ExactReceiver
+    if first.missing is None or not isinstance(detector, screens):
         return detector, received
     missing = np.repeat(first.missing, link.antennas).reshape(np.shape(received))
     return dataclasses.replace(detector, outliers="keep"), np.ma.array(received, mask=missing)

@@ -36,7 +36,7 @@ def z_channel(p: Number) -> NDArray[Any]:
 
 
 def awgn(snr_db: Number) -> list[GaussianMixture]:
-    """The real Gaussian channel Y = sqrt(snr) X + N(0, 1), with X = +1 in state 0 and -1 in state 1.
+    """The real Gaussian channel Y = sqrt(snr) X + N(0, 1), where state 0 is X = +1.
 
     This SNR is 3 dB above Es/N0.
     """

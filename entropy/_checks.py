@@ -93,7 +93,7 @@ def stochastic_matrix(name: str, matrix: Any, labels: Sequence[Any] | None = Non
     with np.errstate(invalid="ignore", over="ignore"):
         sums = values.sum(axis=1)
     negative = values.min(axis=1) < 0
-    for row in np.flatnonzero(negative | ~(abs(sums - 1) <= ROW_SUM_SLACK)):
+    for row in np.flatnonzero(negative | ~(abs(sums - 1) <= ROW_SUM_SLACK)).tolist():
         where = f"{name}: row {row if labels is None else labels[row]!s}"
         if negative[row]:
             raise ValueError(f"{where} has a negative entry, {values[row].min():g}")

@@ -69,7 +69,9 @@ def _equations(trellis: Trellis, interval: Interval, x: Array, terms: int) -> Ar
     l = interval.centre + interval.radius * x
     step = trellis.step(1 / (1 + np.exp(np.outer(l, [-1, 1]))))
     successors = np.clip((_log_odds(step.successors) - interval.centre) / interval.radius, -1, 1)
-    return np.column_stack([poisson_rows(x, successors, step.probabilities, terms), step.information])
+    return np.column_stack(
+        [poisson_rows(x, successors, step.probabilities, terms), step.information]
+    )
 
 
 def _log_odds(pairs: Array) -> Array:

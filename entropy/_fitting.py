@@ -46,7 +46,7 @@ def fit_channel(
         values = values[:, 0]
     if values.ndim != 1 or labels.shape != values.shape or not len(values):
         raise ValueError(
-            f"states and outputs must be 1-D and equally long, got {labels.shape} and {values.shape}"
+            f"states and outputs must be 1-D and as long, got {labels.shape} and {values.shape}"
         )
     if not np.isfinite(values).all():
         raise ValueError("outputs must be finite")

@@ -4,6 +4,7 @@ State 0 is the paper's +1. Equation numbers are the paper's; docs/entropy-method
 this differs from the printed formulas.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,10 +70,19 @@ class Grid:
 
     def equivocation(self, llr: Array, masses: Array) -> float:
         """Eq. 15, H(X_1 | X_0, Y), when L takes the values `llr` with `masses` given +1 and -1."""
+        return self._expected(_binary_entropy, llr, masses)
+
+    def log_loss(self, llr: Array, masses: Array) -> float:
+        """-E log P(X_1 | X_0, Y), which is the equivocation too if L has the right law."""
+        return self._expected(lambda odds: np.logaddexp(0, -odds), llr, masses)
+
+    def _expected(self, loss: Callable[[Array], Array], llr: Array, masses: Array) -> float:
+        """The mean `loss` of the log-odds that X_0, Y_1 and L give to the true X_1."""
         total = 0.0
-        for x0, joint in ((1, [self.stay, self.flip]), (-1, [self.flip, self.stay])):
-            doubt = _binary_entropy(self.alpha * x0 + self.r[:, None] + llr)
-            total += np.dot(joint, (self.likelihoods @ doubt * masses).sum(axis=1)) / 2
+        for x1, likelihood, mass in zip((1, -1), self.likelihoods, masses, strict=True):
+            evidence = x1 * (self.r[likelihood > 0, None] + llr)
+            mean = self.stay * loss(evidence + self.alpha) + self.flip * loss(evidence - self.alpha)
+            total += likelihood[likelihood > 0] @ mean @ mass / 2
         return float(total)
 
     def error_bound(self, residual: float) -> float:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._checks import Array, normalised, one_of, whole_number
+from ._checks import Array, at_most, normalised, one_of, whole_number
 from ._fixed_point import Equation, Grid, discretise
 from ._information import EPSILON, NATS_PER, Bracket
 from ._model import Model
@@ -16,6 +16,7 @@ from ._sources import model_of
 DEFAULT_SAMPLES = 800
 TABLE_ACCURACY = 1e-15
 DAMPING = 0.9
+MAX_DENSE = 8000  # unknowns
 MAX_ITERATION_WORK = 1e10  # matrix entries visited
 
 
@@ -24,6 +25,8 @@ def _linear(equation: Equation, grid: Grid) -> Array:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
+    if len(grid.r) > 4:  # the factors then fill in
+        at_most("samples for method='linear'", grid.samples, MAX_DENSE // equation.cdfs)
     system = sparse.eye_array(len(equation.constant)) - equation.matrix
     try:
         return splu(system.tocsc()).solve(equation.constant)
@@ -98,16 +101,13 @@ def llr_cdf(
     0.16
     """
     one_of("method", method, GRID_METHODS)
-    grid, _ = grid_of(model_of(source, channel), method, samples)
-    cdfs, _ = _solve(grid, method)
-    return LlrCdf(grid.points, *cdfs)
+    grid, process = grid_of(model_of(source, channel), method, samples)
+    return LlrCdf(grid.points, *_solve(grid, process, method).cdfs)
 
 
 def grid_rate(model: Model, method: str, samples: int, tolerance: float, unit: str) -> Rate:
     grid, process = grid_of(model, method, samples)
-    cdfs, residual = _solve(grid, method)
-    information = process.source_entropy - grid.equivocation(grid.edges, np.diff(cdfs))
-    bound = grid.error_bound(residual)
+    _, information, bound = _solve(grid, process, method)
     bracket = Bracket.around(information, bound)
     in_unit = bound / NATS_PER[unit]
     return process.rate(bracket, "proved", tolerance, unit, method=method, error_bound=in_unit)
@@ -126,8 +126,13 @@ def grid_of(model: Model, method: str, samples: int) -> tuple[Grid, Process]:
     return Grid(flip, stay, process.table.likelihoods, samples), process
 
 
-def _solve(grid: Grid, method: str) -> tuple[Array, float]:
-    """F+ and F-, and the sum by which they miss the equation."""
+class _Solution(NamedTuple):
+    cdfs: Array  # F+ and F-
+    information: float  # the rate of I(X; Y), in nats
+    error_bound: float
+
+
+def _solve(grid: Grid, process: Process, method: str) -> _Solution:
     _check_resolution(grid)
     equation = discretise(grid)
     # With outputs that say nothing L is 0, where the iteration starts; the others are singular.
@@ -135,7 +140,21 @@ def _solve(grid: Grid, method: str) -> tuple[Array, float]:
     cdfs = np.maximum.accumulate(equation.both(solve(equation, grid)).clip(0, 1), axis=1)
     cdfs[:, 0], cdfs[:, -1] = 0, 1
     solution = cdfs[: equation.cdfs].ravel()
-    return cdfs, float(abs(equation(solution) - solution).sum())
+    bound = grid.error_bound(residual=abs(equation(solution) - solution).sum())
+    return _Solution(cdfs, _checked_information(grid, process, np.diff(cdfs)), bound)
+
+
+def _checked_information(grid: Grid, process: Process, masses: Array) -> float:
+    """Theorem 3's bound is too loose to expose a poor grid; two forms of one entropy do."""
+    equivocation = grid.equivocation(grid.edges, masses)
+    information = process.source_entropy - equivocation
+    discrepancy = abs(grid.log_loss(grid.edges, masses) - equivocation)
+    if discrepancy > max(information / 4, 1e-9):
+        raise ValueError(
+            f"samples={grid.samples} is too coarse for this channel: rounding to the grid rivals "
+            "the mutual information; use more samples, or the default method"
+        )
+    return information
 
 
 def _check_resolution(grid: Grid) -> None:

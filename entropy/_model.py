@@ -75,7 +75,7 @@ def emissions_of(channel: Any, keys: Sequence[Hashable], kind: str) -> Emissions
             f"channel must be an emission matrix or a list of distributions, one per {kind}; "
             f"got {type(channel).__name__}"
         )
-    rows = channel if hasattr(channel, "shape") else list(channel)
+    rows: Any = channel if hasattr(channel, "shape") else list(channel)
     if len(rows) != len(keys):
         raise ValueError(f"channel has {len(rows)} rows but source has {len(keys)} {kind}s")
     if any(map(is_distribution, rows)):

@@ -1,4 +1,8 @@
-"""Sampled runs of the filter, with rare transitions and outputs made common and reweighted."""
+"""Sampled runs of the filter, with rare transitions and outputs made common and reweighted.
+
+Without that, a chain that flips once in a million steps would look as if it never did, and its
+interval would be narrow and wrong.
+"""
 
 from typing import NamedTuple
 
@@ -9,118 +13,117 @@ from ._information import TINY
 from ._trellis import Trellis
 
 BELIEFS_PER_PATH = 8
-FORGOTTEN = 1e-10  # squared Hellinger distance between two filters' predictions
+CHILDREN = 3
 NEVER = 1e-18  # events rarer than this cannot change a double
 
 
-class _Defensive:
-    """Draws from rows of probabilities, each mixed with a share of the uniform law on its support.
-
-    Without it a chain that flips once in a million steps would look as if it never did, and the
-    interval would be narrow and wrong.
-    """
-
-    def __init__(self, probabilities: Array, share: float) -> None:
-        proposal = (1 - share) * probabilities + share * normalised(probabilities > NEVER)
-        cumulative = np.cumsum(proposal, axis=1)
-        self._edges = (cumulative / cumulative[:, -1:] + np.arange(len(proposal))[:, None]).ravel()
-        self._ratios = (probabilities / (proposal + TINY)).ravel()
-        self._columns = proposal.shape[1]
-
-    def draw(self, rows: Indices, rng: np.random.Generator) -> tuple[Indices, Array]:
-        """A column for each of `rows`, and its importance weight."""
-        uniform = rng.uniform(0, 1 - 1e-12, len(rows))  # the sum must not round into the next row
-        flat = self._edges.searchsorted(rows + uniform, side="right")
-        return flat - rows * self._columns, self._ratios[flat]
-
-
-class Paths(NamedTuple):
-    starts: Indices  # the first state, (paths,)
-    outputs: Indices  # (steps, paths)
-    weights: Array  # (paths,)
-
-
-def draw_paths(trellis: Trellis, count: int, steps: int, rng: np.random.Generator) -> Paths:
-    share = 0.5 / steps  # about one forced event a path, so that weights stay below 2e
-    branches, emissions = _Defensive(trellis.leave, share), _Defensive(trellis.emit, share)
-    targets = trellis.enter.argmax(axis=1)
-    starts, weights = _Defensive(trellis.stationary[None], 0.2).draw(np.zeros(count, int), rng)
-    states, outputs = starts, np.empty((steps, count), np.intp)
-    for time in range(steps):
-        branch, branch_weight = branches.draw(states, rng)
-        outputs[time], output_weight = emissions.draw(branch, rng)
-        weights *= branch_weight * output_weight
-        states = targets[branch]
-    return Paths(starts, outputs, weights)
-
-
-def _filter(start: Array, leave: Array, emit: Array, enter: Array, outputs: Indices) -> Array:
-    """Carry a vector per path, in columns, through that path's outputs."""
-    vectors = start
-    for output in outputs:
-        vectors = enter.T @ (leave.T @ vectors * emit.take(output, axis=1)) + TINY
-        vectors /= vectors.sum(axis=0)
-    return vectors
-
-
-def _forward(trellis: Trellis, beliefs: Array, outputs: Indices) -> Array:
-    return _filter(beliefs.T, trellis.leave, trellis.emit, trellis.enter, outputs).T
-
-
-def _backward(trellis: Trellis, vectors: Array, outputs: Indices) -> Array:
-    return _filter(vectors.T, trellis.enter.T, trellis.emit, trellis.leave.T, outputs[::-1]).T
-
-
-def _two_filters(trellis: Trellis, paths: Paths, steps: int) -> tuple[Array, Array]:
-    """Beliefs after `steps` of a filter that knew nothing at the start, and of one that knew all.
+class Beliefs(NamedTuple):
+    """What two filters believe on the same paths: one began ignorant, and one knew the state.
 
     What the stationary filter knows, from an infinite past, lies between the two.
     """
-    ignorant = np.tile(trellis.stationary, (len(paths.starts), 1))
-    informed = np.eye(trellis.states)[paths.starts]
-    outputs = paths.outputs[:steps]
-    return _forward(trellis, ignorant, outputs), _forward(trellis, informed, outputs)
+
+    ignorant: Array  # (BELIEFS_PER_PATH, paths, states)
+    weights: Array  # P / Q of the outputs so far, (BELIEFS_PER_PATH, paths)
+    informed: Array  # at the time of ignorant[0], (paths, states)
+    informed_weights: Array  # P / Q of those outputs and the whole hidden path, (paths,)
 
 
-def has_forgotten(trellis: Trellis, paths: Paths) -> bool:
-    """Whether, by the end of the paths, predictions no longer depend on the start."""
-    ignorant, informed = (
-        np.sqrt(beliefs @ trellis.leave @ trellis.emit)
-        for beliefs in _two_filters(trellis, paths, len(paths.outputs))
-    )
-    return bool(((ignorant - informed) ** 2).sum(axis=1).mean() < FORGOTTEN)
+class Paths(NamedTuple):
+    starts: Indices  # (paths,)
+    outputs: Indices  # (steps, paths)
+    weights: Array  # P / Q of the hidden path and its outputs during the run-in, (paths,)
 
 
-class Beliefs(NamedTuple):
-    settled: Array  # of the filter that started ignorant, (BELIEFS_PER_PATH, paths, states)
-    informed: Array  # of the other filter, at the time of settled[0]
-    weights: Array  # (paths,)
+class Sampler:
+    """Draws paths from a livelier model Q, to be looked at after a run-in of `memory` steps.
 
+    Under Q about `forced` branches of a path, and half as many outputs, are drawn uniformly.
+    """
 
-class Schedule(NamedTuple):
-    """A path runs in for `memory` steps, and is then looked at every `stride`."""
+    def __init__(
+        self, trellis: Trellis, memory: int, rng: np.random.Generator, forced: float = 1.0
+    ) -> None:
+        self.trellis, self.memory, self.rng = trellis, memory, rng
+        self.stride = max(2, memory // 12)
+        self.steps = memory + (BELIEFS_PER_PATH - 1) * self.stride
+        self.start = _Proposal(trellis.stationary[None], 0.2)
+        self.leave = _Proposal(trellis.leave, forced / self.steps)
+        self.emit = _Proposal(trellis.emit, forced / 2 / self.steps)
 
-    memory: int
+    def paths(self, count: int) -> Paths:
+        targets = self.trellis.enter.argmax(axis=1)
+        starts, weights = self.start.draw(np.zeros(count, np.intp), self.rng)
+        states, outputs = starts, np.empty((self.steps, count), np.intp)
+        for time in range(self.steps):
+            branches, branch_weights = self.leave.draw(states, self.rng)
+            outputs[time], output_weights = self.emit.draw(branches, self.rng)
+            states = targets[branches]
+            if time < self.memory:
+                weights *= branch_weights * output_weights
+        return Paths(starts, outputs, weights)
 
-    @property
-    def stride(self) -> int:
-        return max(2, self.memory // 16)
+    def beliefs(self, paths: Paths) -> Beliefs:
+        """Weights depend on the outputs alone, so a forced flip stands for false alarms too."""
+        model, starts = self.trellis, np.ones((len(paths.starts), 1))
+        factors = model.factors
+        proposed = self.leave.probabilities, self.emit.probabilities, model.enter
+        pieces = np.split(paths.outputs, range(self.memory, self.steps, self.stride))
+        ignorant, log_p = _filter(starts * model.stationary, factors, pieces)
+        _, log_q = _filter(starts * self.start.probabilities, proposed, pieces)
+        informed, _ = _filter(np.eye(model.states)[paths.starts], factors, pieces[:1])
+        return Beliefs(ignorant, np.exp(log_p - log_q), informed[0], paths.weights)
 
-    @property
-    def steps(self) -> int:
-        return self.memory + (BELIEFS_PER_PATH - 1) * self.stride
-
-    def beliefs(self, trellis: Trellis, paths: Paths) -> Beliefs:
-        first, informed = _two_filters(trellis, paths, self.memory)
-        settled = [first]
-        for outputs in np.split(paths.outputs[self.memory :], BELIEFS_PER_PATH - 1):
-            settled.append(_forward(trellis, settled[-1], outputs))
-        return Beliefs(np.array(settled), informed, paths.weights)
-
-    def futures(self, trellis: Trellis, paths: Paths) -> Array:
+    def futures(self, paths: Paths) -> Array:
         """Backward vectors: the likelihood of a long future given each state, up to a factor."""
-        vectors = [np.ones((len(paths.starts), trellis.states))]
-        cuts = self.stride * np.arange(1, BELIEFS_PER_PATH)
-        for outputs in reversed(np.split(paths.outputs, cuts)):
-            vectors.append(_backward(trellis, vectors[-1], outputs))
-        return np.concatenate(vectors[1:])
+        model = self.trellis
+        pieces = np.split(paths.outputs[::-1], range(self.memory, self.steps, self.stride))
+        ones = np.ones((len(paths.starts), model.states))
+        return _filter(ones, (model.enter.T, model.emit, model.leave.T), pieces)[0]
+
+    def with_children(self, beliefs: Array, weights: Array) -> tuple[Array, Array]:
+        """A weighted cloud, enlarged by one step of the filter on outputs drawn uniformly."""
+        parents = np.repeat(np.arange(len(beliefs)), CHILDREN)
+        outputs = self.rng.integers(self.trellis.outputs, size=(1, len(parents)))
+        (children,), (log_p,) = _filter(beliefs[parents], self.trellis.factors, [outputs])
+        inherited = weights[parents] * np.exp(log_p) * self.trellis.outputs / CHILDREN
+        return np.vstack([beliefs, children]), np.append(weights, inherited)
+
+    def disagreement(self, count: int) -> float:
+        """The squared Hellinger distance of the two filters' predictions after the run-in."""
+        beliefs = self.beliefs(self.paths(count))
+        first, second = np.sqrt([beliefs.ignorant[0], beliefs.informed] @ self.trellis.predictions)
+        return float(((first - second) ** 2).sum(axis=1).mean())
+
+
+class _Proposal:
+    """Rows of probabilities, each mixed with a share of the uniform law on its support."""
+
+    def __init__(self, rows: Array, share: float) -> None:
+        self.probabilities = (1 - share) * rows + share * normalised(rows > NEVER)
+        self._weights = (rows / (self.probabilities + TINY)).ravel()
+        self._edges = (self.probabilities.cumsum(axis=1) + np.arange(len(rows))[:, None]).ravel()
+
+    def draw(self, rows: Indices, rng: np.random.Generator) -> tuple[Indices, Array]:
+        """A column for each of `rows`, and its importance weight."""
+        uniform = rng.uniform(1e-12, 1 - 1e-12, len(rows))  # rounding must not reach another row
+        flat = self._edges.searchsorted(rows + uniform)
+        return flat - rows * self.probabilities.shape[1], self._weights[flat]
+
+
+def _filter(
+    start: Array, factors: tuple[Array, Array, Array], pieces: list[Indices]
+) -> tuple[Array, Array]:
+    """Each path's normalised vector and log-likelihood, after each piece of its outputs."""
+    leave, emit, enter = factors
+    vectors, log_likelihood = start.T, np.zeros(len(start))
+    snapshots, logs = [], []
+    for piece in pieces:
+        for output in piece:
+            vectors = enter.T @ (leave.T @ vectors * emit.take(output, axis=1)) + TINY
+            scale = vectors.sum(axis=0)
+            vectors /= scale
+            log_likelihood = log_likelihood + np.log(scale)
+        snapshots.append(vectors.T)
+        logs.append(log_likelihood)
+    return np.array(snapshots), np.array(logs)

@@ -161,7 +161,7 @@ class _Filter:
     def _bound_off_axis(self, coefficients: Balls) -> Any:
         """A bound on |g + Pv - v| inside the Bernstein ellipse of half-height STRIP."""
         secant = 1 / (arb(STRIP) / 2).cos()
-        height = STRIP / arb(self.interval.radius)
+        height = arb(STRIP) / self.interval.radius
         # The ellipse and its images under the filter lie in |Re x| <= width, |Im x| <= height.
         width = (1 + height**2).sqrt().max(1 + secant.log() / self.interval.radius)
         axis = sum(((width + focus) ** 2 + height**2).sqrt() for focus in (-1, 1)) / 2

@@ -1,6 +1,7 @@
 """The entry point: reduce the model, and choose the method."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ METHODS = ("auto", *GRID_METHODS)
 DEFAULT_TOLERANCES = {1: 1e-12, 2: 1e-12, 3: 1e-11, 4: 1e-9}  # by number of states
 LARGE_TOLERANCE, LARGE_AIM = 1e-7, 1e-9
 BUDGET = 4.0  # nominal seconds of sampling at effort=1
+SAFETY = 5
 MAX_DIGITS = 300
 
 
@@ -125,8 +127,13 @@ def solve(model: Model, options: Options) -> Rate:
         samples = DEFAULT_SAMPLES if options.samples is None else options.samples
         tolerance = options.tolerance or DEFAULT_TOLERANCES[2]
         return grid_rate(model, options.method, samples, tolerance, options.unit)
-    result = _automatic(recurrent_part(model), options)
-    return result if options.digits is None else _proved(model, options.digits, result)
+    recurrent = recurrent_part(model)
+    if options.digits is None:
+        return _automatic(recurrent, options)
+    from ._proof import proved_digits
+
+    proof = proved_digits(model, int(options.digits), options.unit)
+    return _with_proof(_automatic(recurrent, options), *proof)
 
 
 def _automatic(model: Model, options: Options) -> Rate:
@@ -162,13 +169,12 @@ def _sample(trellis: Trellis, aim: float, width: float, options: Options) -> Bra
         rng = np.random.default_rng(options.rng)
         estimator = Estimator(trellis, BUDGET * options.effort, rng, report)
         estimator.refine(width)
-        return estimator.refine(aim, share=0.5)
+        bracket = estimator.refine(aim, share=0.5)
+    # A very good fit leaves a residual that is all tail, so any room to spare goes on safety.
+    return bracket.widened(np.clip((aim - bracket.width) / 2, 0, SAFETY * bracket.width))
 
 
-def _proved(model: Model, digits: int, estimate: Rate) -> Rate:
-    from ._proof import proved_digits
-
-    decimal, enclosure = proved_digits(model, int(digits), estimate.unit)
+def _with_proof(estimate: Rate, decimal: Decimal, enclosure: tuple[Decimal, Decimal]) -> Rate:
     low, high = map(float, enclosure)
     lower, upper = float(np.nextafter(low, -np.inf)), float(np.nextafter(high, np.inf))
     return replace(

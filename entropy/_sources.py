@@ -39,6 +39,8 @@ def _from_graph(graph: Any, channel: Any) -> Model:
     probabilities = _edge_probabilities(graph)
     if channel is None:
         channel = _output_attributes(graph)
+    if isinstance(channel, Mapping):
+        channel = {key: _as_emission(output) for key, output in channel.items()}
 
     if isinstance(channel, Mapping) and any(edge in channel for edge in edges):
         at_most("edges with outputs", len(edges), MAX_EDGES)
@@ -74,12 +76,15 @@ def _output_attributes(graph: Any) -> dict[Hashable, Any]:
     on_edges = nx.get_edge_attributes(graph, "output")
     if bool(on_nodes) == bool(on_edges):
         raise ValueError("give a channel, or an 'output' attribute on the nodes or on the edges")
-    return {key: _as_emission(output) for key, output in (on_nodes or on_edges).items()}
+    return on_nodes or on_edges
 
 
 def _as_emission(output: Any) -> Any:
-    """A bare symbol is emitted with certainty."""
-    return {output: 1} if isinstance(output, Hashable) and not is_distribution(output) else output
+    """A bare symbol is emitted with certainty. A tuple with floats in it is a row, not a symbol."""
+    is_row = isinstance(output, tuple) and any(isinstance(entry, float) for entry in output)
+    if is_row or is_distribution(output) or not isinstance(output, Hashable):
+        return output
+    return {output: 1}
 
 
 def _hmmlearn_channel(model: Any) -> Any:
@@ -96,7 +101,7 @@ def _hmmlearn_channel(model: Any) -> Any:
         variances = np.reshape(_variances(model), (model.n_components, -1))
         deviations = np.broadcast_to(np.sqrt(variances), means.shape)
         weights = getattr(model, "weights_", np.ones_like(means))
-        return list(map(GaussianMixture, weights, means, deviations))
+        return [GaussianMixture(*row) for row in zip(weights, means, deviations, strict=True)]
     raise ValueError("source must be a fitted categorical, Poisson or Gaussian hmmlearn model")
 
 

@@ -9,7 +9,9 @@ BLOCK = 2**16  # array elements that stay in the cache
 SAME = 1e-15  # squared Hellinger distance
 
 
-def thin(points: Array, weights: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def thin(
+    points: Array, weights: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Choose up to `count` points, each with the total weight of those nearest to it.
 
     As in k-means++, a point is chosen more readily the farther it is from those already chosen.
@@ -19,9 +21,9 @@ def thin(points: Array, weights: Array, count: int, rng: np.random.Generator) ->
     distance, nearest = np.full(len(points), 2.0), np.zeros(len(points), np.intp)
     # The exponents were found by trial; the fit is insensitive to them.
     urgency = weights**0.25 / rng.exponential(size=len(points))
-    totals = np.round(count * np.linspace(0, 1, ROUNDS + 1) ** 2).astype(int)
+    totals = np.round(min(count, len(points)) * np.linspace(0, 1, ROUNDS + 1) ** 2).astype(int)
     for size in np.diff(np.unique(totals)):
-        chosen = np.argpartition(-urgency * np.maximum(distance, SAME) ** 0.75, size)[:size]
+        chosen = np.argpartition(-urgency * np.maximum(distance, SAME) ** 0.75, size - 1)[:size]
         centres = np.ascontiguousarray(roots[chosen].T)
         rows = BLOCK // size
         blocks = range(0, len(points), rows)
@@ -30,4 +32,4 @@ def thin(points: Array, weights: Array, count: int, rng: np.random.Generator) ->
         closer = new < distance - SAME
         distance[closer], nearest[closer] = new[closer], best[closer]
     kept = np.unique(nearest)
-    return points[kept], np.bincount(nearest, weights)[kept]
+    return points[kept], np.bincount(nearest, weights)[kept].astype(float)

@@ -41,6 +41,10 @@ class Trellis:
     def outputs(self) -> int:
         return self.emit.shape[1]
 
+    @property
+    def factors(self) -> tuple[Array, Array, Array]:
+        return self.leave, self.emit, self.enter
+
     @cached_property
     def kernel(self) -> Array:
         return np.array(
@@ -52,9 +56,14 @@ class Trellis:
         return stationary_law(self.leave @ self.enter)
 
     @cached_property
+    def predictions(self) -> Array:
+        """P(next output | state)."""
+        return self.leave @ self.emit
+
+    @cached_property
     def output_entropies(self) -> Array:
         """H(next output | state), for each state."""
-        return entropy(self.leave @ self.emit)
+        return entropy(self.predictions)
 
     @property
     def floor(self) -> float:
@@ -64,9 +73,8 @@ class Trellis:
     @cached_property
     def ambiguity(self) -> float:
         """H(S_1 | S_0, Y_1): the most that the rate can exceed `floor`, and 0 when unifilar."""
-        outputs = self.kernel.sum(axis=-1)
-        hidden = entropy(self.kernel / (outputs[..., None] + TINY))
-        return float(self.stationary @ (outputs * hidden).sum(axis=-1))
+        hidden = entropy(self.kernel / (self.kernel.sum(axis=-1, keepdims=True) + TINY))
+        return float(self.stationary @ (self.predictions * hidden).sum(axis=-1))
 
     def step(self, beliefs: Array) -> Step:
         joint = beliefs @ self.kernel.reshape(self.states, -1) + TINY

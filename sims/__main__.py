@@ -1,8 +1,6 @@
 """The command line. Commands import what they use, so that --help is quick."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +12,6 @@ from sims import _shipped
 app = typer.Typer(
     help="Monte Carlo studies of receivers. Running a command again resumes it.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -27,30 +24,15 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
 _RESULTS = Path("results")
-_INTERRUPTED = 130
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        print(getattr(interrupt, "results", "Interrupted."))
-        sys.exit(_INTERRUPTED)
-    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
-        print("error:", *(str(error) or type(error).__name__).split(), file=sys.stderr)
-        sys.exit(1)
 
 
 @app.command()
-@_explained()
 def demo(out: Out = _RESULTS, workers: Workers = None, scheduler: Scheduler = None) -> None:
     """Compare BP with linear estimation, in under a minute."""
-    _show(sims.run(sims.Study.shipped("demo"), out, workers=workers, scheduler=scheduler), out)
+    _run_and_show(sims.Study.shipped("demo"), out, workers, scheduler)
 
 
 @app.command()
-@_explained()
 def figures(
     out: Out = _RESULTS,
     workers: Workers = None,
@@ -67,7 +49,6 @@ def figures(
 
 
 @app.command()
-@_explained()
 def run(
     study: Annotated[Path, typer.Argument(help="A TOML file, or the name of a shipped study.")],
     out: Out = _RESULTS,
@@ -77,11 +58,10 @@ def run(
     """Run a study."""
     if not study.is_file() and str(study) in _shipped.names():
         study = _shipped.path(str(study))
-    _show(sims.run(study, out, workers=workers, scheduler=scheduler), out)
+    _run_and_show(study, out, workers, scheduler)
 
 
 @app.command()
-@_explained()
 def report(folder: Annotated[Path, typer.Argument(help="The --out of a run.")]) -> None:
     """Make the tables and figures again, from what is stored."""
     results = sims.load(folder)
@@ -90,7 +70,6 @@ def report(folder: Annotated[Path, typer.Argument(help="The --out of a run.")]) 
 
 
 @app.command()
-@_explained()
 def studies(name: Annotated[str | None, typer.Argument()] = None) -> None:
     """List the shipped studies, or print one to start your own from."""
     if name:
@@ -99,9 +78,28 @@ def studies(name: Annotated[str | None, typer.Argument()] = None) -> None:
         print("\n".join(f"{name:14}{_shipped.summary(name)}" for name in _shipped.names()))
 
 
-def _show(results: "sims.Results", out: Path) -> None:
+def _run_and_show(
+    study: "sims.Study | Path", out: Path, workers: int | None, scheduler: str | None
+) -> None:
+    try:
+        results = sims.run(study, out, workers=workers, scheduler=scheduler)
+    except sims.Interrupted as interrupt:
+        print(interrupt.results)
+        raise  # Typer then exits with status 130
     print(f"{results}\n\nThe tables and figures are in {out}.")
 
 
+def main(arguments: list[str]) -> int:
+    """A mistake is one line on stderr and a non-zero status."""
+    try:
+        return app(arguments or ["--help"], prog_name="python -m sims", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        message, status = error.format_message(), 2
+    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+        message, status = str(error) or type(error).__name__, 1
+    print("error:", *message.split(), file=sys.stderr)
+    return status
+
+
 if __name__ == "__main__":
-    app(prog_name="python -m sims")
+    sys.exit(main(sys.argv[1:]))

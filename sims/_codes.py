@@ -15,10 +15,10 @@ _MAX_LENGTH = 10**6
 
 
 def make_code(table: Any, folder: Path) -> hj.LDPC:
-    if isinstance(table, hj.LDPC):
-        return table
     check_table(table, ("n", "k", "seed", "alist"))
     if set(table) == {"alist"}:
+        if not isinstance(table["alist"], str | Path):
+            raise TypeError(f"alist must be a file name, got {table['alist']!r}")
         return hj.LDPC.from_alist(folder / Path(table["alist"]).expanduser())
     if set(table) - {"seed"} != {"n", "k"}:
         raise ValueError("give alist, or else n and k")
@@ -37,6 +37,10 @@ def energy_columns(code: hj.LDPC, link: hj.Link, n_symbols: int) -> Table:
         "code_rate": code.k / code.n,
         "pilot_overhead": 1 - data_symbols / n_symbols,
     }
+
+
+def name(code: hj.LDPC) -> str:
+    return f"({code.n}, {code.k}) {digest(code)[:6]}"
 
 
 def digest(code: hj.LDPC) -> str:

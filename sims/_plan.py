@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sims._checks import check_choice, check_table, number
+from sims._checks import check_choice, check_table, number, within
 from sims._metrics import LABELS, Layout
 from sims._stop import Stop
 from sims._sweep import Table, is_list, plain
@@ -25,7 +25,8 @@ class Report:
         if not isinstance(self.title, str):
             raise TypeError(f"title must be text, got {self.title!r}")
         metrics = tuple(self.metrics) if is_list(self.metrics) else (self.metrics,)
-        check_table(self.select, LABELS)
+        with within("select"):
+            check_table(self.select, LABELS)
         vars(self).update(metrics=metrics, select=plain(self.select))
         for metric in self.metrics:
             check_choice("metric", metric, LABELS)

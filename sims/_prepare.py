@@ -40,7 +40,8 @@ def prepared(study: Study, notify: Callable[[str], None]) -> Iterator[Prepared]:
         receivers = [_loaded(receiver) for receiver in receivers]
         fingerprint = Fingerprinter()
         digests = _receiver_digests(receivers, fingerprint, notify)
-        points = [_point(case, receivers, digests) for case in cases]
+        columns = _sweep.names([case.settings for case in cases])
+        points = [_point(case, columns, receivers, digests) for case in cases]
         plan = Plan(points, stop, report, _described(study), _versions())
         bench = Bench(cases, receivers, stop.max_frames)
         yield Prepared(plan, bench, fingerprint.user_modules, plugins)
@@ -68,15 +69,19 @@ def _receiver_digests(
     return digests
 
 
-def _point(case: Case, receivers: list[Receiver], digests: list[str]) -> Point:
+def _point(case: Case, columns: list[str], receivers: list[Receiver], digests: list[str]) -> Point:
     scenario, code = case.scenario, case.scenario.code
     frames = (engine_digest(), scenario.digest, code and _codes.digest(code))
     cells = [
         Cell(text_digest((frames, link, digest)), receiver.name, receiver.swept)
         for receiver, link, digest in zip(receivers, case.told, digests, strict=True)
     ]
-    derived = _codes.energy_columns(code, scenario.link, scenario.n_symbols) if code else {}
-    return Point(case.settings, derived, scenario.layout, cells)
+    ratios = {name: round(getattr(scenario.link, name), 9) for name in ("snr_db", "sir_db")}
+    derived = {name: value for name, value in ratios.items() if name not in columns}
+    if code:
+        derived |= _codes.energy_columns(code, scenario.link, scenario.n_symbols)
+    settings = {name: case.settings.get(name) for name in columns}
+    return Point(settings, derived, scenario.layout, cells)
 
 
 def _described(study: Study) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 
 import hmmjoint as hj
 from sims import _plugins, _sweep
-from sims._checks import check_choice, check_table, suggest, whole
+from sims._checks import check_choice, check_table, suggest, whole, within
 from sims._plan import label
 from sims._sweep import Table
 
@@ -73,7 +73,7 @@ def read_entry(name: str, entry: Any, folder: Path, coded: bool) -> list[Receive
     columns = [_sweep.columns(table) for table in tables]
     swept = _sweep.varying(columns)
     return [
-        _receiver(name, {key: row[key] for key in swept}, table, folder, coded)
+        _receiver(name, {key: row[key] for key in swept if key in row}, table, folder, coded)
         for table, row in zip(tables, columns, strict=True)
     ]
 
@@ -104,7 +104,8 @@ def _receiver(name: str, swept: Table, table: Table, folder: Path, coded: bool) 
         check_table(table, (*ours, *_options_of(table[form])))
     elif not (isinstance(table[form], str) or callable(table[form])):
         raise TypeError(f'{form} must be "module:name" or a callable, got {table[form]!r}')
-    check_table(table.get("assume", {}))
+    with within("assume"):
+        check_table(table.get("assume", {}))
     fit_frames = table.get("fit_frames")
     receiver = Receiver(
         name=name,

@@ -132,7 +132,8 @@ def design(study: Study) -> Design:
         if report.x is not None:
             check_choice("x", report.x, columns)
         for where in report.select.values():
-            check_table(where, [*columns, "receiver"])
+            with within("select"):
+                check_table(where, [*columns, "receiver"])
     return Design(cases, receivers, stop, report)
 
 
@@ -166,8 +167,8 @@ def _receivers(study: Study) -> list[Receiver]:
 
 
 def _code(study: Study, table: Table, made: dict[str, hj.LDPC]) -> hj.LDPC | None:
-    if "code" not in table:
-        return None
+    if "code" not in table or isinstance(table["code"], hj.LDPC):
+        return table.get("code")
     name = repr(table["code"])
     if name not in made:
         with within("code"):
@@ -186,6 +187,8 @@ def _case(table: Table, code: hj.LDPC | None, receivers: list[Receiver]) -> Case
             _check_suits(receiver, scenario)
             told.append(_told(receiver, table["link"], scenario))
     others = {key: value for key, value in table.items() if key != "link"}
+    if isinstance(others.get("code"), hj.LDPC):
+        others["code"] = _codes.name(others["code"])
     length = {} if code else {"n_symbols": n_symbols}
     settings = _sweep.columns(table["link"] | length | others)
     return Case(settings, scenario, told)

@@ -2,14 +2,9 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from sims.__main__ import app
+from sims.__main__ import main
 from tests.sims.helpers import start, write_study
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
 
 
 def test_help_imports_nothing_heavy():
@@ -19,7 +14,7 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "matplotlib"} & set(done.stderr.split())
 
 
-def test_run_then_report(tmp_path):
+def test_run_then_report(tmp_path, capsys):
     path, out = write_study(tmp_path, 'a = "mine:hold"', link="snr_db = [0, 10]"), tmp_path / "out"
     printed, progress = start("run", path, "--out", out, "--workers", 1).communicate()
     assert "2/2 done" in progress
@@ -27,7 +22,9 @@ def test_run_then_report(tmp_path):
     table = (out / "results.csv").read_bytes()
     for file in (path, tmp_path / "mine.py", out / "results.csv"):
         file.unlink()
-    assert invoke("report", out).stdout in printed
+    assert main(["report", str(out)]) == 0
+    assert "SNR needed" in printed
+    assert printed.startswith(capsys.readouterr().out)
     assert (out / "results.csv").read_bytes() == table
 
 
@@ -38,21 +35,22 @@ def test_run_then_report(tmp_path):
         (["run", "absent.toml"], "absent.toml"),
         (["run", "study.toml", "--out", "mine.py/out"], "cannot write to the folder"),
         (["run", "study.toml", "--workers", "0"], "workers must be from 1"),
+        (["run", "study.toml", "--workers", "two"], "--workers"),
         (["report", "typo"], "there are no results in typo"),
         (["studies", "qpks"], "did you mean 'qpsk'?"),
     ],
 )
-def test_a_mistake_gets_one_line_before_any_work(tmp_path, monkeypatch, arguments, message):
+def test_a_mistake_gets_one_line_before_any_work(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     write_study(tmp_path, 'a = "mine:hold"')
     write_study(tmp_path / "typo", 'a = "mine:hold"', link="snrdb = 1")
-    result = invoke(*arguments)
-    [line] = result.stderr.splitlines()
-    assert result.exit_code == 1
+    assert main(arguments) != 0
+    [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "results").exists()
 
 
-def test_a_shipped_study_can_be_printed():
-    assert "jakes" in invoke("studies").stdout
-    assert 'fading = "jakes"' in invoke("studies", "jakes").stdout
+def test_a_shipped_study_can_be_printed(capsys):
+    for arguments, expected in ((["studies"], "jakes"), (["studies", "jakes"], 'fading = "jakes"')):
+        assert main(arguments) == 0
+        assert expected in capsys.readouterr().out

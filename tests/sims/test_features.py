@@ -97,6 +97,12 @@ def test_a_coded_study_counts_message_bits_and_gains_from_iterating():
     assert results.metrics == ["fer", "ber"]
 
 
+def test_two_codes_of_one_size_are_told_apart():
+    rows = run(study(code=[hj.LDPC.regular(96, 48, rng) for rng in (1, 2)], frames=200)).rows
+    assert rows[0]["code"] != rows[1]["code"]
+    assert rows[0]["bit_errors"] != rows[1]["bit_errors"]
+
+
 def test_a_code_comes_from_a_file_or_an_object(tmp_path):
     code = hj.LDPC.regular(96, 48, rng=5)
     code.to_alist(tmp_path / "code.alist")

@@ -30,6 +30,13 @@ def test_a_key_that_holds_a_list_is_swept_only_by_a_list_of_lists():
     assert [x.desired.constellation for x in swept] == [hj.QPSK, hj.BPSK]
 
 
+def test_a_list_of_tables_sweeps_keys_in_step():
+    wrong = {"function": hold, "assume": [{"snr_db": 0}, {"correlation": 0.5}]}
+    rows = run(study({"a": wrong}, {"desired": [{}, {"power": 2}]}, frames=1)).rows
+    found = [(row["desired.power"], row["assume.snr_db"]) for row in rows]
+    assert found == [(None, 0), (None, None), (2, 0), (2, None)]
+
+
 def test_a_link_object_is_the_same_as_its_table():
     link = hj.Link.from_db(**LINK)
     spelled_out = run(sims.Study(link=link, receivers={"hold": hold})).rows[0]

@@ -14,7 +14,7 @@ import typer
 
 from ._capacity import InformationRate, gilbert_elliott_capacity, isi_information_rate
 from ._channels import awgn, bec, bsc, z_channel
-from ._checks import Number, at_most
+from ._checks import Number, at_most, with_complement
 from ._matrix_file import read_model
 from ._rate import rate
 from ._report import as_json, as_text, write_csv
@@ -75,6 +75,8 @@ def _add_two_state_command(name: str, summary: str, family: _Family) -> None:
     ) -> None:
         epsilons, levels = _values("--epsilon", epsilon), _values(flag, level)
         at_most("cells", len(epsilons) * len(levels), MAX_CELLS)
+        for value in epsilons:
+            with_complement("--epsilon", value)
         channels = [_named(flag, family.channel, value) for value in levels]
         options: dict[str, Any] = {"tolerance": tolerance, "unit": unit, "digits": digits}
         options |= {"method": method, "samples": samples}

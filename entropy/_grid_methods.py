@@ -149,7 +149,7 @@ def _checked_information(grid: Grid, process: Process, masses: Array) -> float:
     equivocation = grid.equivocation(grid.edges, masses)
     information = process.source_entropy - equivocation
     discrepancy = abs(grid.log_loss(grid.edges, masses) - equivocation)
-    if discrepancy > max(information / 4, 1e-9):
+    if grid.r.any() and discrepancy > max(information / 4, 1e-9):
         raise ValueError(
             f"samples={grid.samples} is too coarse for this channel: rounding to the grid rivals "
             "the mutual information; use more samples, or the default method"

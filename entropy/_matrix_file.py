@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
+from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,10 @@ def _read(path: Path, states: int | None) -> Matrix:
 
 
 def _from_npy(path: Path) -> Matrix:
-    # Mapped, so that a header which claims a huge shape allocates nothing.
-    values = real_array("the array", np.lib.format.open_memmap(path, mode="r"))
+    try:  # mapped, so that a header which claims a huge shape allocates nothing
+        values = real_array("the array", np.lib.format.open_memmap(path, mode="r"))
+    except (SyntaxError, TokenError, OverflowError) as error:
+        raise ValueError("the .npy header is damaged") from error
     if values.ndim != 2 or not values.size:
         raise ValueError(f"expected a matrix, found an array of shape {values.shape}")
     at_most("rows", len(values), MAX_STATES)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ._average import Average
+from ._checks import normalised
 from ._control_variate import ControlVariate, fit
-from ._information import Bracket, narrowest
+from ._information import TINY, Bracket, narrowest
 from ._paths import BELIEFS_PER_PATH, Beliefs, Sampler
 from ._thinning import thin
 from ._trellis import Trellis
@@ -144,7 +145,9 @@ class Estimator:
         paths = sampler.paths(self.costs.training_paths(terms))
         cloud, equations = sampler.beliefs(paths), self.costs.equations(terms)
         weights = np.sqrt(cloud.weights.ravel())
-        futures, _ = thin(np.concatenate(sampler.futures(paths)), weights, terms, self.rng)
+        law = self.trellis.stationary + TINY  # futures are alike if the posteriors they give are
+        posteriors, _ = thin(np.concatenate(sampler.futures(paths)) * law, weights, terms, self.rng)
+        futures = normalised(posteriors / law) + TINY
         parents = thin(np.concatenate(cloud.ignorant), weights, equations // 2, self.rng)
         training = thin(*sampler.with_children(*parents), equations, self.rng)
         return fit(self.trellis, futures, *training)

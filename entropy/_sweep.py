@@ -48,7 +48,7 @@ def sweep(sources: Iterable[Any], channels: Iterable[Any], **options: Any) -> Sw
     >>> from entropy import bsc
     >>> grid = sweep([0, 0.05], [bsc(0.1), bsc(0.2)])
     >>> grid.value.round(4).tolist()
-    [[nan, nan], [0.666, 0.8599]]
+    [[nan, nan], [0.6687, 0.8599]]
     >>> print(grid.reason[0, 0])
     source has no single stationary law: it has 2 closed classes of states, [0], [1]
     """

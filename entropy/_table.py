@@ -10,7 +10,8 @@ from ._distributions import Density, Discrete, adapted
 from ._information import TINY, entropy
 
 MAX_MISSING_MASS = 1e-5
-TAIL_SURPRISE = 1000.0  # generous: nats of entropy per unit of the mass estimated beyond a table
+# Generous nats of error per unit of mass: mislaid by inexact densities, or left beyond the table.
+NOISE_SURPRISE, TAIL_SURPRISE = 4.0, 1000.0
 
 
 class Table(NamedTuple):
@@ -57,7 +58,7 @@ def _from_masses(channel: Sequence[Discrete]) -> Table:
     masses = np.zeros((len(channel), len(outputs)))
     for row, (points, pmf) in zip(masses, columns, strict=True):
         row[np.searchsorted(outputs, points)] = pmf
-    error = _missing_mass_allowance(masses, beyond)
+    error = NOISE_SURPRISE * _missing_mass(masses) + TAIL_SURPRISE * beyond
     return Table(normalised(masses), entropy(normalised(masses)), error)
 
 
@@ -66,20 +67,23 @@ def _from_densities(channel: Sequence[Density], accuracy: float) -> Table:
 
     rule = quadrature(channel, accuracy)
     masses = rule.densities * rule.weights
-    error = 2 * rule.error + _missing_mass_allowance(masses, rule.beyond)
+    missing = _missing_mass(masses)
     likelihoods = normalised(masses)
     entropies = entropy(likelihoods) + (likelihoods * np.log(rule.weights + TINY)).sum(axis=1)
+    # Mass that is lost at a pole is lost where the density is greatest.
+    surprise = NOISE_SURPRISE + 2 * (np.log(rule.densities.max(axis=1)) + entropies).max()
+    error = 2 * rule.error + surprise * missing + TAIL_SURPRISE * rule.beyond
     return Table(likelihoods, entropies, error, differential=True)
 
 
-def _missing_mass_allowance(masses: Array, beyond: float) -> float:
+def _missing_mass(masses: Array) -> float:
     missing = abs(masses.sum(axis=1) - 1).max()
     if not missing <= MAX_MISSING_MASS:
         raise ValueError(
             f"channel: a distribution's total probability is off by {missing:.2g} when tabulated; "
             "it is too wide, too heavy-tailed or too singular for double precision"
         )
-    return 4 * missing + TAIL_SURPRISE * beyond
+    return missing
 
 
 def _pooled(likelihoods: Array, accuracy: float) -> Array:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ._checks import Array
+from ._checks import Array, normalised
 
 ROUNDS = 20
 BLOCK = 2**16  # array elements that stay in the cache
-SAME = 1e-15  # squared Hellinger distance
+SAME = 1e-15  # distances below this are rounding
 
 
 def thin(
@@ -17,7 +17,7 @@ def thin(
     As in k-means++, a point is chosen more readily the farther it is from those already chosen.
     The residual of a fit is worst on the outskirts of the cloud, which a plain sample neglects.
     """
-    roots = np.sqrt(points)
+    roots = np.sqrt(normalised(np.sqrt(points)))  # fourth roots resolve the corners, where v bends
     distance, nearest = np.full(len(points), 2.0), np.zeros(len(points), np.intp)
     # The exponents were found by trial; the fit is insensitive to them.
     urgency = weights**0.25 / rng.exponential(size=len(points))

@@ -29,9 +29,9 @@ def watching(shown: bool) -> Iterator[Watcher]:
     if not shown:
         yield lambda schedule, cores: None
     elif console.is_terminal and not console.is_jupyter:
-        columns = BarColumn(), TextColumn("{task.description}")
+        columns = BarColumn(bar_width=None), TextColumn("{task.description}")
         with Progress(*columns, console=console, auto_refresh=False) as bar:
-            task = bar.add_task("Starting. A first run compiles, which takes a while.", total=1)
+            task = bar.add_task("", total=1)
             yield _throttled(
                 _BAR_SECONDS,
                 lambda done, text: bar.update(task, completed=done, description=text, refresh=True),
@@ -60,7 +60,7 @@ def _throttled(period: float, show: Callable[[float, str], None]) -> Watcher:
 def _outlook(seconds_left: float, cores: int) -> str:
     if not cores:
         return "waiting for workers"
-    return "starting" if math.isnan(seconds_left) else f"{_clock(seconds_left)} left"
+    return "warming up" if math.isnan(seconds_left) else f"{_clock(seconds_left)} left"
 
 
 def _clock(seconds: float) -> str:

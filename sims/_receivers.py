@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,14 @@ from sims._checks import check_choice, check_table, suggest, whole, within
 from sims._plan import label
 from sims._sweep import Table
 
-DETECTORS = {"bp": hj.BeliefPropagation, "linear": hj.LinearReceiver, "exact": hj.ExactReceiver}
-GENIES = {"known_symbols": hj.bounds.known_symbols, "known_channel": hj.bounds.known_channel}
 INFORMATION_RATE = "information_rate"
+_DETECTORS = {"bp": hj.BeliefPropagation, "linear": hj.LinearReceiver, "exact": hj.ExactReceiver}
+_KINDS: dict[str, Any] = {
+    **_DETECTORS,
+    "known_symbols": hj.bounds.known_symbols,
+    "known_channel": hj.bounds.known_channel,
+    INFORMATION_RATE: hj.information_density,
+}
 _FORMS = ("kind", "function", "factory")
 _SHARED_KEYS = ("assume", "fit_frames", "depends_on")
 _TURBO_KEYS = {"rounds": "rounds", "decoder_iterations": "iterations"}  # and TurboReceiver's names
@@ -45,7 +50,7 @@ class Receiver:
     @property
     def sees_truth(self) -> bool:
         """Whether it is given the frames themselves, and not only what was received."""
-        return self.kind is not None and self.kind not in DETECTORS
+        return self.kind is not None and self.kind not in _DETECTORS
 
     def loaded(self) -> "Receiver":
         """With a plug-in's code in place of its name, and its options checked against it."""
@@ -56,12 +61,12 @@ class Receiver:
         return replace(self, function=_loaded(self.function, ("received", "link"), self.options))
 
     def build(self) -> Callable[..., Any]:
-        if self.kind in DETECTORS:
-            # A receiver told the wrong link must not set samples aside for failing to fit it.
-            defaults = {"outliers": "keep"} if self.assume else {}
-            return DETECTORS[self.kind](**defaults | self.options)
         if self.kind:
-            return GENIES.get(self.kind) or hj.information_density
+            # A receiver told the wrong link must not set samples aside for failing to fit it.
+            mismatched = self.assume and "outliers" in _options_of(self.kind)
+            options = ({"outliers": "keep"} if mismatched else {}) | self.options
+            made = _KINDS[self.kind]
+            return partial(made, **options) if self.sees_truth else made(**options)
         if self.factory is not None:
             return self.factory(**self.options)
         return partial(self.function, **self.options)
@@ -83,7 +88,7 @@ def _as_table(entry: Any) -> Mapping[str, Any]:
         return {"function" if ":" in entry else "kind": entry}
     if isinstance(entry, hj.TurboReceiver):
         raise TypeError("give the study the code, and the receiver its `rounds`")
-    for kind, ours in (DETECTORS | GENIES).items():
+    for kind, ours in _KINDS.items():
         if entry is ours:
             return {"kind": kind}
         if type(entry) is ours:
@@ -98,7 +103,7 @@ def _receiver(name: str, swept: Table, table: Table, folder: Path, coded: bool) 
     form = _form_of(table)
     ours = (form, *_SHARED_KEYS, *(_TURBO_KEYS if coded else ()))
     if form == "kind":
-        check_choice("kind", table[form], (*DETECTORS, *GENIES, INFORMATION_RATE))
+        check_choice("kind", table[form], _KINDS)
         if "rounds" in table and not coded:
             raise ValueError("rounds needs a [code] table")
         check_table(table, (*ours, *_options_of(table[form])))
@@ -117,8 +122,8 @@ def _receiver(name: str, swept: Table, table: Table, folder: Path, coded: bool) 
         turbo=_turbo_keywords({"rounds": 1} | table) if coded else {},
         depends_on=_files(table.get("depends_on", ()), folder),
     )
-    if receiver.kind:
-        receiver.build()  # which checks the options' values
+    if receiver.kind:  # check the options' values; a genie's are among those of BP
+        _DETECTORS.get(receiver.kind, hj.BeliefPropagation)(**receiver.options)
     return receiver
 
 
@@ -136,10 +141,11 @@ def _form_of(table: Table) -> str:
     raise ValueError(f"give exactly one of kind, function and factory{hint}")
 
 
+@cache
 def _options_of(kind: str) -> list[str]:
     """Less `workers`, which is the run's to share out."""
-    names = [field.name for field in fields(DETECTORS[kind])] if kind in DETECTORS else []
-    return [name for name in names if name != "workers"]
+    names = inspect.signature(_KINDS[kind]).parameters
+    return [name for name in names if name not in ("frames", "link", "workers")]
 
 
 def _files(names: Any, folder: Path) -> tuple[Path, ...]:

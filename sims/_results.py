@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -59,17 +60,17 @@ class Results:
         self.complete = all(track.finished for of_point in tracks for track in of_point)
         self.record = {"study": plan.study | {"stop": asdict(plan.stop)}, "versions": plan.versions}
 
-    @property
+    @cached_property
     def point_columns(self) -> list[str]:
         """The keys of the link that are swept."""
         return _sweep.varying([point.settings for point in self._plan.points])
 
-    @property
+    @cached_property
     def option_columns(self) -> list[str]:
         """The options of receivers that are swept."""
         return list(self._option_columns.values())
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
         """The metrics that the report shows, the main one first."""
         if self.report.metrics:

@@ -73,8 +73,9 @@ def test_a_fitted_link_starts_from_the_assumed_one_and_finds_the_truth():
 
 def test_a_mismatched_receiver_runs_whatever_scale_it_assumes():
     wrong = {"kind": "bp", "assume": {"desired": {"power": 1e-4}}}
-    [row] = run(study({"bp": "bp", "wrong": wrong}, frames=256)).compare(metric="log_loss")
-    assert row["difference_low"] > 0
+    receivers = {"bp": "bp", "wrong": wrong, "genie": wrong | {"kind": "known_symbols"}}
+    rows = run(study(receivers, frames=256)).compare(metric="log_loss")
+    assert [row["difference_low"] > 0 for row in rows] == [True, True]
 
 
 def test_the_information_rate_lies_above_what_llrs_achieve():

@@ -84,7 +84,7 @@ def detect(
     if not told.is_complete:
         fit = hj.fit_link(received, like=link, fixed=told.fixed)
         link, standard_errors = fit.link, fit.standard_errors
-    posterior = hj.BeliefPropagation()(received, link)
+    posterior = _posterior(received, link)
     text = link_file.format_link(link, standard_errors)
     with ExitStack() as drafts:
         if out is not None:
@@ -92,6 +92,18 @@ def detect(
         if plot is not None:
             plot_track(drafts.enter_context(output.replacing(plot)), posterior, file.name)
     print(f"{text}\n{_summary(posterior)}")
+
+
+def _posterior(received: np.ndarray, link: hj.Link) -> hj.Posterior:
+    try:
+        return hj.BeliefPropagation()(received, link)
+    except ValueError as error:
+        finding, _, advice = str(error).partition(" fit_link ")  # which is for Python's users
+        if not advice:
+            raise
+        raise ValueError(
+            f"{finding} Leave the powers out of the link to have them fitted"
+        ) from None
 
 
 def _summary(posterior: hj.Posterior) -> str:
@@ -110,6 +122,7 @@ def _say(message: str) -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command line. A user's mistake is one line on stderr and a non-zero status."""
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         return app(arguments, prog_name="python -m hmmjoint", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hmmjoint._cli.evidence import FALSE_REFUSAL, View, Views, score, scores_by, threshold
 
-_LONGEST_PERIOD_SOUGHT = 64
+_LONGEST_PERIOD_SOUGHT, _MOST_STARTS_NAMED = 64, 4
 _LEAST_SHARE = 0.4  # of the pilots' mean product, for each known symbol
 _LIKE_A_PILOT = 0.7  # of the same mean; biased or padded data stays below it
 _FARTHEST_SHIFT, _PAIRS_IN_STRETCH = 32, 48
@@ -24,8 +24,10 @@ def other_pilots(candidates: Views, presence: float) -> str | None:
             products = view.products(slice(None, -period), slice(period, None)).real.sum(axis=-1)
             scores, _ = scores_by(times[:-period] % period, products)
             if scores.max() > least:
+                starts = (scores > max(scores.max() / 2, threshold(period))).nonzero()[0]
                 return (
-                    f"what repeats has period {period} and starts at symbol {scores.argmax()}."
+                    f"what repeats has period {period} and starts at symbol"
+                    f" {' and '.join(map(str, starts[:_MOST_STARTS_NAMED]))}."
                     " Check --pilot-period, --offset and --antennas"
                 )
     return None

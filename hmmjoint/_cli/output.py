@@ -1,6 +1,7 @@
 """Write results so that a failed run leaves the files of an earlier one as they were."""
 
 import dataclasses
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".hmmjoint-", dir=target.parent) as folder:
         draft = Path(folder, f"draft{path.suffix.lower()}")
         yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from hmmjoint._cli import faults
 from hmmjoint._cli.carrier import harmful_offset
 from hmmjoint._cli.evidence import Samples, View, Views, clearest, score, threshold, views
+from hmmjoint._cli.held_out import hold_out
 from hmmjoint._link import Link
 from hmmjoint._simulate import simulate
 
@@ -34,11 +35,14 @@ def check_pilots(received: Samples, link: Link, *, knows_fading: bool, knows_rat
         _refuse(f"they turn by about {offset:+.3g} cycles per symbol. Add that to --carrier-offset")
     view, presence = clearest(candidates), _presence(candidates)
     is_seen = presence > threshold(len(candidates), _FALSE_ACCEPTANCE)
-    if presence < _BEYOND_DOUBT:
-        _refuse(faults.other_pilots(candidates, presence))
+    is_known = knows_fading and knows_ratios
     if is_seen:
         _refuse(faults.absent_symbols(view, len(user.preamble)) or faults.pilots_among_data(view))
-    elif not (knows_fading and knows_ratios) or presence < _least_presence(link, view):
+    if presence < _BEYOND_DOUBT:
+        _refuse(faults.other_pilots(candidates, presence))
+        if not is_known:
+            is_seen |= _is_seen_by_detector(received, link)
+    if not is_seen and not (is_known and presence >= _least_presence(link, view)):
         _refuse(_NO_SIGN)
     _refuse(faults.shifted_parts(view))
     return is_seen
@@ -51,6 +55,15 @@ def _refuse(cause: str | None) -> None:
 
 def _presence(candidates: Views) -> float:
     return max(float(score(view.pilot_products.real)) for view in candidates)
+
+
+def _is_seen_by_detector(received: Samples, link: Link) -> bool:
+    held_out = hold_out(received, link)
+    if held_out is None or held_out.score < threshold(1, _FALSE_ACCEPTANCE):
+        return False
+    view = views(held_out.phases, link).for_noise
+    _refuse(faults.pilots_among_data(view) or faults.shifted_parts(view))
+    return True
 
 
 def _least_presence(link: Link, view: View) -> float:

@@ -1,5 +1,6 @@
 """What the readers share. Their messages follow the file's name: "rx.npy: it is empty"."""
 
+import errno
 import importlib
 import math
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,8 @@ def parsing(kind: str) -> Iterator[None]:
     except (UnusableRecording, ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+            raise MemoryError(str(error)) from error
         detail = str(error).partition("\n")[0][:200]
         raise UnusableRecording(
             f"it is truncated, damaged or not {kind} ({type(error).__name__}: {detail})"

@@ -67,6 +67,8 @@ def _open_pair(path: Path) -> Any:
         raise UnusableRecording(f"its dataset, {path.stem}.sigmf-data, is missing")
     if dataset.stat().st_size == 0:
         raise UnusableRecording(f"its dataset, {dataset.name}, is empty")
+    sample_size = sigmffile.dtype_info(metadata["global"].get("core:datatype"))["sample_size"]
+    check_size([dataset.stat().st_size // sample_size])  # before sigmf maps it
     return sigmffile.SigMFFile(metadata, dataset, skip_checksum=True)
 
 

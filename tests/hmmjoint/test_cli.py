@@ -183,6 +183,7 @@ def test_mistakes_get_one_line(detect, frames, file, options, cause):
         ("snr_db: 20", "not TOML"),
         ("snr = 20", "did you mean 'snr_db'"),
         ("snr_db = [0, 10]", "snr_db must be a real number"),
+        (LINK_TEXT.replace("power = 1", "power = 1e6"), "Leave the powers out"),
         ("desired = 1", "desired must be"),
         ("antennas = 2\n[link]\nsnr_db = 20", "antennas must be inside [link]"),
         ("[desired]\ncorrelation = 0.9", "both users"),

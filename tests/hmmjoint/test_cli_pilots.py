@@ -59,6 +59,18 @@ def test_sound_recordings_pass(link):
     assert check(draw(link), link)
 
 
+def test_pilots_that_only_a_detector_can_see():
+    link = link_with(30, -40, correlation=0.9999)
+    received = draw(link, n_frames=8)
+    assert check(received, link)
+    with pytest.raises(PilotMismatch, match="no sign"):
+        check(received[:, 1:], link)
+    with pytest.raises(PilotMismatch, match="no sign"):
+        check(received, link_with(pilot_period=2))
+    with pytest.raises(PilotMismatch, match="symbol 4 should be data"):
+        check(received, link_with(pilot_period=8))
+
+
 def test_jakes_fading_impulses_gaps_and_a_slight_offset_pass():
     received = draw(STANDARD, fading=hj.Jakes(0.02), carrier_offset=0.002)
     received[:, 40] *= 1e4

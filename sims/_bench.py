@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hmmjoint as hj
 from sims import _scoring
 from sims._metrics import Scores
@@ -21,6 +23,7 @@ from sims._study import Case
 from sims._track import frames_in_block
 
 _WARM_UP_FRAMES = 32
+_LARGE_ALLOCATION = 31 * 2**20
 
 
 class Bench:
@@ -32,6 +35,7 @@ class Bench:
         self._trials: dict[tuple[int, int], _Trial] = {}
 
     def run(self, job: Job) -> list[Outcome]:
+        _keep_freed_memory()
         blocks = range(job.start, max(job.ends.values()))
         return [outcome for block in blocks for outcome in self._run_block(job, block)]
 
@@ -111,6 +115,15 @@ class _Trial:
         if self._receiver.kind == INFORMATION_RATE:
             return _scoring.density_scores(output, batch)
         return _scoring.detector_scores(output, batch, self._scenario.link.desired.power)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each block's arrays to the system, only to fault them in again.
+
+    That would take a quarter of a study's time. It keeps twice the size of the largest allocation that
+    has been freed, up to 32 MiB: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(_LARGE_ALLOCATION, np.uint8)
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

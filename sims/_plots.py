@@ -14,13 +14,14 @@ from sims._checks import check_choice, check_table
 from sims._metrics import ERROR_RATES, LABELS, RATES
 from sims._plan import label
 from sims._results import Results
-from sims._style import UPPER_BOUND, add_grid, add_legend, curve_style
+from sims._style import UPPER_BOUND, add_grid, add_legend, curve_styles
 from sims._sweep import Table
 
 MAX_PANELS = 24
 MAX_CURVES = 40
 _PANEL_INCHES = (3.7, 3.7)
 _LONE_PANEL_INCHES = (5.8, 4.0)
+_TOP_AXIS_INCHES = 1.0
 _MAX_TICKS = 12
 _LOG_SPAN = 15  # a key whose values span this ratio gets a logarithmic axis
 _NAMES = {"snr_db": "SNR", "sir_db": "SIR"}
@@ -54,14 +55,13 @@ def draw(
     options = [key for key in results.option_columns if key != x]
     panel_keys = [key for key in results.point_columns if key != x]
     # Styles follow the whole study, so that a receiver looks the same in every figure.
-    everyone = _grouped(results.rows, lambda row: _curve_name(row, options))
-    styles = {name: curve_style(index) for index, name in enumerate(everyone)}
+    styles = curve_styles({_curve_name(row, options): row["receiver"] for row in results.rows})
     rows = [row for row in rows if _drawable(row, metric)]
     panels = _grouped(rows, lambda row: _panel_name(row, panel_keys))
     legend = {name: styles[name] for name in _grouped(rows, lambda r: _curve_name(r, options))}
     _check_size(len(panels), len(legend))
 
-    figure, grid = _figure(new_figure, len(panels))
+    figure, grid = _figure(new_figure, len(panels), coded="eb_n0_db" in rows[0])
     positions = _positions(rows, x)
     for axes, (name, of_panel) in zip(grid, panels.items(), strict=True):
         for curve, of_curve in _grouped(of_panel, lambda row: _curve_name(row, options)).items():
@@ -130,10 +130,13 @@ def _panel_name(row: Table, keys: list[str]) -> str:
     return "\n".join(part(key, row[key]) for key in keys)
 
 
-def _figure(new_figure: Callable[..., Figure], panels: int) -> tuple[Figure, list[Axes]]:
+def _figure(
+    new_figure: Callable[..., Figure], panels: int, coded: bool
+) -> tuple[Figure, list[Axes]]:
     columns = panels if panels <= 3 else min(4, math.ceil(math.sqrt(panels)))
     rows = math.ceil(panels / columns)
     width, height = _PANEL_INCHES if panels > 1 else _LONE_PANEL_INCHES
+    height += _TOP_AXIS_INCHES * coded
     figure = new_figure(figsize=(width * columns, height * rows), layout="constrained")
     grid = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
     for spare in grid[panels:]:

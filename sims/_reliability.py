@@ -14,7 +14,7 @@ from sims._prepare import prepared
 from sims._progress import notify
 from sims._scoring import llr_of
 from sims._study import Study
-from sims._style import UPPER_BOUND, add_grid, add_legend, curve_style
+from sims._style import UPPER_BOUND, add_grid, add_legend, curve_styles
 from sims._track import frames_in_block
 
 _LARGEST_LLR = 12.0  # a claimed error rate of 6e-6
@@ -71,7 +71,7 @@ def curve(signed: NDArray[np.floating]) -> Curve:
 def draw(diagram: Diagram) -> Figure:
     figure = Figure(figsize=(5.8, 4.8), layout="constrained")
     axes = figure.subplots()
-    styles = {name: curve_style(index) for index, name in enumerate(diagram.curves)}
+    styles = curve_styles({name: name for name in diagram.curves})
     for name, (claimed, observed, limits) in diagram.curves.items():
         seen = observed > 0
         bars = abs(limits - observed)[:, seen]

@@ -17,6 +17,7 @@ from sims._metrics import Layout
 
 MAX_FRAME_SAMPLES = 2 * 10**7  # symbols times antennas
 _BLOCK_SYMBOLS = 50_000  # enough to hide the cost of a call, few enough to stay in cache
+_CODED_BLOCK_SYMBOLS = 200_000  # so that the few frames left for later rounds fill the lanes
 _MAX_BLOCK_SAMPLES = 2 * 10**6
 _LANES = 32  # the kernels take this many frames at a time
 _MAX_BLOCK_FRAMES = 4096
@@ -78,7 +79,8 @@ class Scenario:
         user = self.link.desired
         data_symbols = int(user.data_mask(self.n_symbols).sum())
         width = user.constellation.bits_per_symbol
-        frames = _LANES * max(1, round(_BLOCK_SYMBOLS / self.n_symbols / _LANES))
+        symbols = _BLOCK_SYMBOLS if self.code is None else _CODED_BLOCK_SYMBOLS
+        frames = _LANES * max(1, round(symbols / self.n_symbols / _LANES))
         room = max(1, _MAX_BLOCK_SAMPLES // (self.n_symbols * self.link.antennas))
         return Layout(
             n_symbols=self.n_symbols,

@@ -1,5 +1,6 @@
 """How curves look: told apart by marker and dash as well as colour, so that grey will do."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,12 +13,23 @@ _COLOURS = ("#0072B2", "#D55E00", "#000000", "#009E73", "#CC79A7", "#E69F00", "#
 _MARKERS = ("o", "s", "^", "D", "X", "P", "*", "<", ">", "h", "p")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 UPPER_BOUND: dict[str, Any] = {"marker": "v", "ms": 7, "linestyle": "none", "mfc": "white"}
-_LEGEND_CHARACTERS_PER_INCH = 12
+_MOST_SHARING_A_COLOUR = 3
+_LEGEND_CHARACTERS_PER_INCH = 13
 _HANDLE_CHARACTERS = 9
 
 
-def curve_style(index: int) -> dict[str, Any]:
-    colour = _COLOURS[index % len(_COLOURS)]
+def curve_styles(receivers: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    """A style for each curve, given its receiver. A receiver's few curves share a colour."""
+    sizes = Counter(receivers.values())
+    shared = len(sizes) > 1 and max(sizes.values()) <= _MOST_SHARING_A_COLOUR
+    return {
+        curve: _curve_style(index, list(sizes).index(receiver) if shared else index)
+        for index, (curve, receiver) in enumerate(receivers.items())
+    }
+
+
+def _curve_style(index: int, colour_index: int) -> dict[str, Any]:
+    colour = _COLOURS[colour_index % len(_COLOURS)]
     return {
         "color": colour,
         "marker": _MARKERS[index % len(_MARKERS)],

@@ -77,7 +77,8 @@ def reference():
 
 def many_states():
     rng = np.random.default_rng(2024)
-    for states, tolerance, count in (3, 1e-11, 60), (4, 1e-9, 30), (8, 1e-7, 9), (64, 1e-7, 3):
+    goals = (3, 1e-11, 0.2, 60), (4, 1e-9, 1, 30), (8, 1e-7, 5, 9), (64, 1e-7, 5, 3)
+    for states, tolerance, limit, count in goals:
         seconds, widths = [], []
         for index in range(count):
             model = random_model(rng, states, (2, 4, 8)[index % 3], stay=0.95)
@@ -86,7 +87,8 @@ def many_states():
             widths.append(result.upper - result.lower)
         print(
             f"{count} models of {states} states, stay 0.95, tolerance {tolerance:g}: median "
-            f"{np.median(seconds):.2f} s, slowest {max(seconds):.2f} s, widest {max(widths):.1e}"
+            f"{np.median(seconds):.2f} s, slowest {max(seconds):.2f} s, widest {max(widths):.1e}, "
+            f"{np.less(seconds, limit).sum()} under {limit} s"
         )
 
 

@@ -5,13 +5,13 @@
 0.8598611108117
 """
 
-from ._capacity import InformationRate, gilbert_elliott_capacity, isi_information_rate
+from ._capacity import gilbert_elliott_capacity, isi_information_rate
 from ._channels import awgn, bec, bsc, z_channel
 from ._distributions import GaussianMixture
 from ._fitting import fit_channel
 from ._grid_methods import LlrCdf, llr_cdf
 from ._rate import rate
-from ._result import Rate
+from ._result import InformationRate, Rate
 from ._sweep import Sweep, sweep
 
 __all__ = [

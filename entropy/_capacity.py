@@ -1,6 +1,6 @@
 """Information rates of two channels with memory, as entropy rates."""
 
-from dataclasses import dataclass
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -11,33 +11,17 @@ from ._distributions import gaussian
 from ._information import NATS_PER
 from ._model import Model, on_states, transition_matrix
 from ._rate import Options, solve
-from ._result import Guarantee, Rate
+from ._result import InformationRate, Rate
 
 MAX_BRANCHES = 2 * MAX_STATES
-
-
-@dataclass(frozen=True, eq=False)
-class InformationRate(float):
-    """A rate per channel use: a float that also carries its bracket, with the fields of `Rate`."""
-
-    value: float
-    lower: float
-    upper: float
-    guarantee: Guarantee
-    converged: bool
-    tolerance: float
-    unit: str
-    method: str
-
-    def __new__(cls, value: float, *_: Any, **__: Any) -> "InformationRate":
-        return super().__new__(cls, value)
 
 
 def _information_rate(value: float, rate: Rate, sign: int) -> InformationRate:
     """`value`, which is a known constant plus `sign` times the entropy rate."""
     lower, upper = sorted(value + sign * (end - rate.value) for end in (rate.lower, rate.upper))
-    shared = rate.guarantee, rate.converged, rate.tolerance, rate.unit, rate.method
-    return InformationRate(max(value, 0.0), max(lower, 0.0), upper, *shared)
+    shared = {field.name: getattr(rate, field.name) for field in fields(InformationRate)}
+    shared.update(value=max(value, 0.0), lower=max(lower, 0.0), upper=upper)
+    return InformationRate(**shared)
 
 
 def _options(keywords: dict[str, Any]) -> Options:

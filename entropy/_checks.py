@@ -49,9 +49,13 @@ def is_number(value: Any) -> bool:
 def real_number(name: str, value: Any) -> float:
     if not is_number(value):
         raise TypeError(f"{name} must be a real number, got {type(value).__name__}")
-    if np.isnan(float(value)):
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for double precision") from None
+    if np.isnan(number):
         raise ValueError(f"{name} must be a number, got nan")
-    return float(value)
+    return number
 
 
 def positive_number(name: str, value: Any) -> float:

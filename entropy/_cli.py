@@ -12,13 +12,13 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from ._capacity import InformationRate, gilbert_elliott_capacity, isi_information_rate
+from ._capacity import gilbert_elliott_capacity, isi_information_rate
 from ._channels import awgn, bec, bsc, z_channel
 from ._checks import Number, at_most, with_complement
 from ._matrix_file import read_model
 from ._rate import rate
 from ._report import as_json, as_text, write_csv
-from ._result import Rate
+from ._result import Estimate
 from ._sweep import MAX_CELLS, sweep
 
 app = typer.Typer(
@@ -196,7 +196,7 @@ def _named(flag: str, channel: Callable[[Any], Any], value: Number) -> Any:
         raise ValueError(f"{flag}: {error}") from error
 
 
-def _show(result: Rate | InformationRate, json: bool, name: str = "entropy rate") -> None:
+def _show(result: Estimate, json: bool, name: str = "entropy rate") -> None:
     print(as_json(result) if json else as_text(result, name))
 
 
@@ -232,9 +232,7 @@ def main(arguments: list[str] | None = None) -> int:
         return app(given or ["--help"], prog_name="python -m entropy", standalone_mode=False) or 0
     except (ValueError, TypeError, OSError, ImportError) as error:
         message = str(error)
-    except Exception as error:
-        if not hasattr(error, "format_message"):  # Typer's usage errors have no public class
-            raise
+    except typer.TyperException as error:
         message = error.format_message()
     print("error:", *message.split(), file=sys.stderr)
     return 2

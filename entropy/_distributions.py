@@ -112,7 +112,7 @@ class Discrete(_FromScipy):
 
     def _pmf(self, outputs: Array) -> Array:
         pmf = self.family.pmf(outputs, **self.parameters)
-        if self.family.name == "poisson":
+        if self.family.name == "poisson" and "mu" in self.parameters:
             # SciPy's loses a digit for each digit of the mean; p(k) = p(k - 1) mu / k does not.
             seen = np.flatnonzero(pmf > NEGLIGIBLE_MASS**2)
             shape = np.cumprod(np.r_[1, self.parameters["mu"] / outputs[seen[1:]]])

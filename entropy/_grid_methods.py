@@ -28,10 +28,7 @@ def _linear(equation: Equation, grid: Grid) -> Array:
     if len(grid.r) > 4:  # the factors then fill in
         at_most("samples for method='linear'", grid.samples, MAX_DENSE // equation.cdfs)
     system = sparse.eye_array(len(equation.constant)) - equation.matrix
-    try:
-        return splu(system.tocsc()).solve(equation.constant)
-    except RuntimeError as error:
-        raise ValueError(f"the linear system is singular at samples={grid.samples}") from error
+    return splu(system.tocsc()).solve(equation.constant)
 
 
 def _iterative(equation: Equation, grid: Grid) -> Array:
@@ -137,7 +134,13 @@ def _solve(grid: Grid, process: Process, method: str) -> _Solution:
     equation = discretise(grid)
     # With outputs that say nothing L is 0, where the iteration starts; the others are singular.
     solve = GRID_METHODS[method].solve if grid.r.any() else _iterative
-    cdfs = np.maximum.accumulate(equation.both(solve(equation, grid)).clip(0, 1), axis=1)
+    try:
+        raw = solve(equation, grid)
+    except (
+        RuntimeError
+    ) as error:  # how SciPy reports a singular factor, or an active set that cycles
+        raise ValueError(f"method={method!r} failed at samples={grid.samples}: {error}") from error
+    cdfs = np.maximum.accumulate(equation.both(raw).clip(0, 1), axis=1)
     cdfs[:, 0], cdfs[:, -1] = 0, 1
     solution = cdfs[: equation.cdfs].ravel()
     bound = grid.error_bound(residual=abs(equation(solution) - solution).sum())

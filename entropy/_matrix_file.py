@@ -14,6 +14,7 @@ import numpy as np
 from ._checks import MAX_STATES, ROW_SUM_SLACK, Array, at_most, normalised, real_array
 
 MAX_BYTES = 2**23
+MAX_LINE = 2**19  # characters
 MAX_LINES = 4 * MAX_STATES  # that are not blank
 MAX_ROUNDING = 0.025  # of a row's sum
 DELIMITERS = ";\t| ,"  # the comma last, so that it is a decimal comma where it could be either
@@ -124,6 +125,7 @@ def _lines(path: Path) -> list[_Line]:
     uncommented = (_COMMENT.split(line)[0] for line in text.replace("\xa0", " ").split("\n"))
     kept = [(number, line) for number, line in enumerate(uncommented, 1) if line.strip(DELIMITERS)]
     at_most("lines", len(kept), MAX_LINES)
+    at_most("characters in a line", max((len(line) for _, line in kept), default=0), MAX_LINE)
     sample = [line[:1000] for _, line in kept[-20:]]
     delimiter = max(DELIMITERS, key=lambda d: sum(len(_Line.of(0, s, d).values) for s in sample))
     return [_Line.of(number, line, delimiter) for number, line in kept]

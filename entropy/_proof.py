@@ -163,7 +163,7 @@ class _Filter:
         secant = 1 / (arb(STRIP) / 2).cos()
         height = arb(STRIP) / self.interval.radius
         # The ellipse and its images under the filter lie in |Re x| <= width, |Im x| <= height.
-        width = (1 + height**2).sqrt().max(1 + secant.log() / self.interval.radius)
+        width = arb(1 + height**2).sqrt().max(1 + secant.log() / self.interval.radius)
         axis = sum(((width + focus) ** 2 + height**2).sqrt() for focus in (-1, 1)) / 2
         growth = axis + (axis**2 - 1).sqrt()
         v = sum(abs(c) * growth**k for k, c in enumerate(coefficients))

@@ -9,8 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ._capacity import InformationRate
-from ._result import Rate
+from ._result import Estimate, Rate
 from ._sweep import Sweep
 
 GUARANTEES = {
@@ -24,14 +23,14 @@ COLUMNS = (
 )
 
 
-def as_json(result: Rate | InformationRate) -> str:
+def as_json(result: Estimate) -> str:
     """Strict JSON: decimals are strings, to keep their digits, and a void bound is null."""
     fields = {name: value for name, value in asdict(result).items() if value is not None}
     finite = {name: None if value == math.inf else value for name, value in fields.items()}
     return json.dumps(finite, default="{:f}".format, allow_nan=False)
 
 
-def as_text(result: Rate | InformationRate, name: str = "entropy rate") -> str:
+def as_text(result: Estimate, name: str = "entropy rate") -> str:
     """Numbers stop at about the place where the bracket's ends part."""
     places = int(np.clip(1 - math.log10(max(result.upper - result.lower, 1e-15)), 6, 15))
 

@@ -2,25 +2,42 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 Guarantee = Literal["proved", "residual", "statistical"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rate:
-    """An entropy rate, per symbol.
+class Estimate:
+    """A rate per symbol, with a bracket around it.
 
     Attributes
     ----------
     value, lower, upper : float
-        The entropy rate and a bracket around it.
     guarantee : str
         Why the bracket holds. "proved": by a theorem. "residual": by a theorem whose premise, a
         small residual or quadrature error, was checked at finitely many points. "statistical":
         it is a 99.9% interval.
     converged : bool
         Whether upper - lower <= tolerance.
+    """
+
+    value: float
+    lower: float
+    upper: float
+    guarantee: Guarantee
+    converged: bool
+    tolerance: float
+    unit: str
+    method: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate(Estimate):
+    """An entropy rate: `value` between `lower` and `upper`, its `guarantee`, and `converged`.
+
+    Attributes
+    ----------
     mutual_information, equivocation : float
         The rates of I(X; Y) and H(X | Y), where X is the hidden path.
     differential : bool
@@ -33,17 +50,17 @@ class Rate:
         With `digits`, the proved bounds.
     """
 
-    value: float
-    lower: float
-    upper: float
-    guarantee: Guarantee
-    converged: bool
-    tolerance: float
     mutual_information: float
     equivocation: float
-    unit: str
     differential: bool
-    method: str
     error_bound: float | None = None
     decimal: Decimal | None = None
     enclosure: tuple[Decimal, Decimal] | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class InformationRate(float, Estimate):
+    """A capacity or information rate: a float that also carries its bracket and guarantee."""
+
+    def __new__(cls, value: float, **_: Any) -> "InformationRate":
+        return super().__new__(cls, value)

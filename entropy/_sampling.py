@@ -17,7 +17,7 @@ from ._thinning import thin
 from ._trellis import Trellis
 
 PILOT_PATHS = 384
-FIRST_TERMS, MAX_TERMS = 128, 4000
+MAX_TERMS = 4000
 EQUATIONS_PER_TERM, CLOUD_PER_EQUATION = 4, 5
 FORCED_IN_TRAINING = 2.5
 RARE = 0.01  # the weight of a path that shows an event which the model seldom would
@@ -122,9 +122,12 @@ class Estimator:
 
     def _next_terms(self, width: float, affordable: float) -> int:
         """The size of the next fit, or 0 if no larger one is worth trying."""
+        # For three states one generous fit is quicker than two that are just enough.
+        first, overshoot = (200, 5) if self.trellis.states == 3 else (128, 1)
         order = 12 / (self.trellis.states - 1)  # widths are seen to fall as terms ** -order
-        growth = np.exp(np.clip(np.log(self.average.bracket.width / width) / order, 0.5, 1.3))
-        terms = min(max(growth * self.terms_tried, FIRST_TERMS), MAX_TERMS)
+        gain = overshoot * self.average.bracket.width / width
+        growth = np.exp(np.clip(np.log(gain) / order, 0.5, 1.3))
+        terms = min(max(growth * self.terms_tried, first), MAX_TERMS)
         while terms > max(1.3 * self.terms_tried, 8):
             if self.costs.fit(int(terms)) <= affordable:
                 return int(terms)

@@ -101,7 +101,10 @@ def _hmmlearn_channel(model: Any) -> Any:
         variances = np.reshape(_variances(model), (model.n_components, -1))
         deviations = np.broadcast_to(np.sqrt(variances), means.shape)
         weights = getattr(model, "weights_", np.ones_like(means))
-        return [GaussianMixture(*row) for row in zip(weights, means, deviations, strict=True)]
+        return [
+            GaussianMixture(*map(tuple, row))
+            for row in zip(weights, means, deviations, strict=True)
+        ]
     raise ValueError("source must be a fitted categorical, Poisson or Gaussian hmmlearn model")
 
 

@@ -76,13 +76,13 @@ def two_state_model(rng, rarest):
     return np.array([[1 - up, up], [down, 1 - down]]), rng.dirichlet(np.ones(2), 2)
 
 
-def renewal(transition, emission, gaps=200_000):
-    """The rate when output 0 reveals state 0 and the rest are alike: a gap's entropy by its mean."""
-    waiting, law = transition[0], []
-    while waiting.sum() > 1e-18 and len(law) < gaps:
-        law.append(waiting @ emission[:, 0])
-        waiting = (waiting * emission[:, 1]) @ transition
-    return bits(np.array(law)) / (np.arange(1, len(law) + 1) @ law)
+def renewal(transition, emission):
+    """The rate when only state 0 emits output 0: the entropy of a gap over its mean length."""
+    waiting, silence = transition[:1], emission[:, [1]] * transition
+    while waiting[-1].sum() > 1e-18:
+        waiting, silence = np.vstack([waiting, waiting @ silence]), silence @ silence
+    law = waiting @ emission[:, 0]
+    return bits(law) / (np.arange(1, len(law) + 1) @ law)
 
 
 def _with_birch(rng, **kind):
@@ -109,6 +109,7 @@ def _renewal(rng):
 FAMILIES_OF_MODELS = {
     "dense, Birch": lambda rng: _with_birch(rng, stay=rng.uniform(0, 0.95)),
     "sparse, Birch": lambda rng: _with_birch(rng, stay=rng.choice([0, 0.5]), sparse=True),
+    "sticky, Birch": lambda rng: _with_birch(rng, stay=1 - 10 ** rng.uniform(-5, -2)),
     "sparse, renewal": _renewal,
     "products, flips to 1e-2": lambda rng: _product(rng, 1e-2),
     "products, flips to 1e-8": lambda rng: _product(rng, 1e-8),

@@ -198,6 +198,7 @@ def test_mangled_text_gives_stochastic_matrices_or_a_named_error(read):
     assert accepted > 10
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # NumPy's, on parsing nonsense
 def test_mangled_npy_files_are_named(tmp_path):
     path, rng = tmp_path / "T.npy", np.random.default_rng(0)
     np.save(path, TRANSITION)

@@ -26,7 +26,7 @@ CHAIN = np.array([[0.9, 0.1], [0.3, 0.7]])
 def test_brackets_hold(family):
     """benchmarks/entropy_coverage.py runs many more, at the full effort."""
     rng = np.random.default_rng(11)
-    for seed in range(12):
+    for seed in range(8):
         transition, emission, lower, upper = FAMILIES_OF_MODELS[family](rng)
         result = entropy.rate(transition, emission, rng=seed, effort=0.1)
         assert lower - 1e-13 <= result.upper

@@ -120,8 +120,8 @@ class _Trial:
 def _keep_freed_memory() -> None:
     """Stop glibc from returning each block's arrays to the system, only to fault them in again.
 
-    That would take a quarter of a study's time. It keeps twice the size of the largest allocation that
-    has been freed, up to 32 MiB: see M_MMAP_THRESHOLD in mallopt(3).
+    That would take a quarter of a study's time. It keeps twice the size of the largest allocation
+    that has been freed, if that was under 32 MiB: see M_MMAP_THRESHOLD in mallopt(3).
     """
     np.empty(_LARGE_ALLOCATION, np.uint8)
 

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import logging
 import math
 import re
 import uuid
@@ -26,6 +27,9 @@ _DOTS_PER_INCH = 200
 _RECORD_FIELDS = {".png": "Description", ".pdf": "Subject"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MATLAB_NAME_LENGTH = 63
+
+# It complains of the dates inside Matplotlib's own fonts.
+logging.getLogger("fontTools.ttLib.tables._h_e_a_d").setLevel(logging.ERROR)
 
 
 def export(results: Results, folder: Path) -> None:

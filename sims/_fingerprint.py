@@ -5,13 +5,14 @@ classes, attributes and other modules. So editing a helper changes the digest, w
 rest of a script does not. An installed package counts as a whole.
 """
 
+import ast
 import dis
 import hashlib
 import importlib
 import importlib.util
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -41,7 +42,8 @@ class Fingerprinter:
 
     def __init__(self) -> None:
         self.user_modules: set[str] = set()
-        self._packages: dict[str, str] = {}
+        # Remembered for one run only, since files change between runs.
+        self._home, self._package_digest = cache(self._describe_module), cache(package_digest)
 
     def __call__(self, value: Any) -> str:
         """Raises whatever `value` raises on being taken apart, as a lock or a socket does."""
@@ -111,16 +113,15 @@ class Fingerprinter:
                 __import__(name, fromlist=members)
                 yield sys.modules[name]
 
-    def _home(self, module: str) -> str:
+    def _describe_module(self, module: str) -> str:
         """What stands for a module beside the members that are followed."""
-        package = module.partition(".")[0]
         if is_library(module):
-            if package not in self._packages:
-                self._packages[package] = package_digest(package)
-            return f"{module} {self._packages[package]}"
+            return f"{module} {self._package_digest(module.partition('.')[0])}"
         self.user_modules.add(module)
         file = getattr(sys.modules.get(module), "__file__", None) or ""
-        return file_digest(Path(file)) if file.endswith(tuple(EXTENSION_SUFFIXES)) else ""
+        if file.endswith(tuple(EXTENSION_SUFFIXES)):
+            return file_digest(Path(file))
+        return _side_effects(Path(file)) if file.endswith(".py") and module != "__main__" else ""
 
 
 def package_digest(package: str) -> str:
@@ -155,6 +156,19 @@ def text_digest(value: Any) -> str:
 
 def _hash(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=16).digest()
+
+
+def _side_effects(source: Path) -> str:
+    """A module's statements that do more than define names, such as setting a library's options."""
+
+    def only_defines(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Assign(targets=[ast.Name()]) | ast.Expr(value=ast.Constant()):
+                return True
+        return isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom)
+
+    statements = ast.parse(source.read_bytes()).body
+    return "".join(ast.dump(statement) for statement in statements if not only_defines(statement))
 
 
 def _members(owner: Any) -> tuple[Any, ...]:

@@ -53,12 +53,13 @@ def hidden_markov_model() -> Figure:
             )
             graph.add_edge(("X" + prime, step), ("Y", step))
     nx.add_path(graph, _chain(graph, "H", 1.5))
-    title = r"One state $\mathbf{H}_i = (H_i, H'_i)$: a hidden Markov model"
+    title = r"One state $\mathbf{H}_i = (H_i, H^{\prime}_i)$: a hidden Markov model"
     return _draw(graph, title, height=3.8)
 
 
 def _name(letter: str, prime: str, time: str) -> str:
-    return f"${letter}{prime}_{{{time}}}$"
+    superscript = r"^{\prime}" if prime else ""
+    return f"${letter}{superscript}_{{{time}}}$"
 
 
 def _add(graph: nx.Graph, node: object, role: str, x: float, y: float, label: str = "") -> None:
@@ -68,8 +69,8 @@ def _add(graph: nx.Graph, node: object, role: str, x: float, y: float, label: st
 def _chain(graph: nx.Graph, letter: str, y: float) -> list[tuple[str, int]]:
     """A row of states, with dots added at each end for the rest of the frame."""
     last = len(_TIMES) - 1
-    _add(graph, (letter, -1), "elided", -0.55 * _STEP, y, r"$\cdots$")
-    _add(graph, (letter, last + 1), "elided", (last + 0.55) * _STEP, y, r"$\cdots$")
+    _add(graph, (letter, -1), "elided", -0.55 * _STEP, y, "...")
+    _add(graph, (letter, last + 1), "elided", (last + 0.55) * _STEP, y, "...")
     return [(letter, step) for step in range(-1, last + 2)]
 
 

@@ -38,8 +38,13 @@ class Impairments:
         return cls(**{key: number(key, value, *_RANGES[key]) for key, value in given.items()})
 
     @property
-    def has_priors(self) -> bool:
-        return self.prior_snr_db is not None or self.interferer_prior_snr_db is not None
+    def prior_snrs_db(self) -> dict[str, float]:
+        """By the keyword under which a receiver is given the prior."""
+        snrs = {
+            "prior_llr": self.prior_snr_db,
+            "interferer_prior_llr": self.interferer_prior_snr_db,
+        }
+        return {keyword: snr_db for keyword, snr_db in snrs.items() if snr_db is not None}
 
     def damage(
         self, received: NDArray[np.complex128], link: hj.Link, rng: np.random.Generator
@@ -58,13 +63,10 @@ class Impairments:
 
     def priors(self, frames: hj.Frames, rng: np.random.Generator) -> dict[str, NDArray[np.float64]]:
         """The receiver's keywords: the LLRs of each bit seen once more, as BPSK in white noise."""
-        sources = {
-            "prior_llr": (self.prior_snr_db, frames.bits),
-            "interferer_prior_llr": (self.interferer_prior_snr_db, frames.interferer_bits),
-        }
         priors = {}
-        for keyword, (snr_db, bits) in sources.items():
-            if snr_db is not None and bits is not None:
+        for keyword, snr_db in self.prior_snrs_db.items():
+            bits = frames.bits if keyword == "prior_llr" else frames.interferer_bits
+            if bits is not None:
                 mean = 4 * 10 ** (snr_db / 10)
                 priors[keyword] = rng.normal(mean * (1 - 2 * bits), math.sqrt(2 * mean))
         return priors

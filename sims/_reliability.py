@@ -19,6 +19,7 @@ from sims._track import frames_in_block
 
 _LARGEST_LLR = 12.0  # a claimed error rate of 6e-6
 _BINS = 12
+_FEWEST_ERRORS = 5  # claimed or observed, for a bin to be shown
 
 
 class Curve(NamedTuple):
@@ -65,7 +66,9 @@ def curve(signed: NDArray[np.floating]) -> Curve:
         errors = np.bincount(frame[inside], wrong[inside], minlength=len(signed))
         rate = error_rate(Moments().including(errors.astype(float)), signed.shape[1])
         limits.append(np.minimum(np.array([rate.low, rate.high]) * signed.size / inside.sum(), 1))
-    return Curve(expit(-centres * _LARGEST_LLR), observed, np.transpose(limits))
+    claimed, sizes = expit(-centres * _LARGEST_LLR), np.unique_counts(bins).counts
+    telling = sizes * np.maximum(claimed, observed) >= _FEWEST_ERRORS
+    return Curve(claimed[telling], observed[telling], np.transpose(limits)[:, telling])
 
 
 def draw(diagram: Diagram) -> Figure:

@@ -52,10 +52,11 @@ class Results:
     def __init__(self, plan: Plan, store: Store, tracks: list[list[Track]] | None = None) -> None:
         self._plan, self._store = plan, store
         tracks = tracks or [tracks_of(point, plan.stop, store) for point in plan.points]
-        self._entries = [[entry for t in of_point for entry in _entries(t)] for of_point in tracks]
+        self._by_point = [[entry for t in of_point for entry in _entries(t)] for of_point in tracks]
+        self._entries = [entry for entries in self._by_point for entry in entries]
         self._names = list(dict.fromkeys(cell.receiver for cell in plan.points[0].cells))
         self._option_columns = _option_columns(plan.points[0])
-        self.rows = [self._row(entry) for entries in self._entries for entry in entries]
+        self.rows = [self._row(entry) for entry in self._entries]
         self.report = plan.report
         self.complete = all(track.finished for of_point in tracks for track in of_point)
         self.record = {"study": plan.study | {"stop": asdict(plan.stop)}, "versions": plan.versions}
@@ -75,7 +76,7 @@ class Results:
         """The metrics that the report shows, the main one first."""
         if self.report.metrics:
             return list(self.report.metrics)
-        tallies = [entry.tally for entries in self._entries for entry in entries]
+        tallies = [entry.tally for entry in self._entries]
         rate = any(tally.gives("rate") and not tally.gives("ber") for tally in tallies)
         coded = "code_rate" in self._plan.points[0].derived
         wanted = ["rate"] * rate + ["fer"] * coded + [self._plan.stop.metric, "ber", "channel_mse"]
@@ -95,7 +96,7 @@ class Results:
             check_choice("receiver", name, self._names)
         return [
             self._difference(entry, base, metric)
-            for entries in self._entries
+            for entries in self._by_point
             for entry, base in _pairs(entries, reference)
             if receiver in (None, entry.cell.receiver)
         ]
@@ -112,13 +113,12 @@ class Results:
         if "snr_db" not in self.point_columns:
             return []
         curves: dict[tuple[Any, ...], dict[float, Estimate]] = {}
-        for entry in (entry for entries in self._entries for entry in entries):
+        for entry in self._entries:
             identity = self._identity(entry)
             snr_db = identity.pop("snr_db")
             if entry.tally.gives(metric):
-                curves.setdefault(tuple(identity.items()), {})[snr_db] = entry.tally.estimate(
-                    metric
-                )
+                curve = curves.setdefault(tuple(identity.items()), {})
+                curve[snr_db] = entry.tally.estimate(metric)
         asked = {"metric": metric, "target": target}
         return [
             dict(identity) | asked | _with_limits("snr_db", required_snr(curve, target))
@@ -149,7 +149,7 @@ class Results:
 
     def __repr__(self) -> str:
         state = "" if self.complete else ", unfinished"
-        return f"<Results of {', '.join(self._names)} at {len(self._entries)} points{state}>"
+        return f"<Results of {', '.join(self._names)} at {len(self._by_point)} points{state}>"
 
     def _metric(self, metric: str | None) -> str:
         check_choice("metric", metric or "ber", LABELS)

@@ -59,7 +59,7 @@ class Scenario:
         if fadings[0] and not fadings[-1]:
             raise ValueError("Jakes fading for the desired user needs it for the interferer too")
         if code is not None:
-            if impairments.has_priors:
+            if impairments.prior_snrs_db:
                 raise ValueError("in a coded study the priors come from the decoder")
             n_symbols = link.desired.symbols_for(code.n)
         n_symbols = whole("n_symbols", n_symbols, 1, MAX_FRAME_SAMPLES // link.antennas)

@@ -1,5 +1,6 @@
 """A study: its links, receivers and stopping rule, from Python or from a TOML file."""
 
+import inspect
 import os
 import re
 import tomllib
@@ -195,9 +196,10 @@ def _case(table: Table, code: hj.LDPC | None, receivers: list[Receiver]) -> Case
 
 
 def _check_suits(receiver: Receiver, scenario: Scenario) -> None:
-    iterated = receiver.turbo.get("rounds", 1) > 1
-    if receiver.sees_truth and (scenario.impairments.has_priors or iterated):
-        raise ValueError(f"{receiver.kind} takes no priors, from the link or from a decoder")
+    from_decoder = ["prior_llr"] if receiver.turbo.get("rounds", 1) > 1 else []
+    for prior in (*scenario.impairments.prior_snrs_db, *from_decoder):
+        if receiver.kind and prior not in inspect.signature(receiver.build()).parameters:
+            raise ValueError(f"{receiver.kind} takes no {prior}, from the link or from a decoder")
     if receiver.kind == INFORMATION_RATE and scenario.code is not None:
         raise ValueError("the information rate is of independent bits; leave out [code]")
     if receiver.fit_frames:

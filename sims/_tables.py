@@ -64,9 +64,9 @@ def _thresholds(results: Results) -> tuple[str, list[str], list[Table]]:
 def _threshold(row: Table) -> str:
     if not math.isnan(row["snr_db"]):
         return _interval(row, "snr_db", ".2f")
-    if row["snr_db_high"] == math.inf:
-        return "not reached"
-    return f"below {row['snr_db_high']:.2f}"
+    limits = {"above": row["snr_db_low"], "below": row["snr_db_high"]}
+    known = [f"{side} {limit:.2f}" for side, limit in limits.items() if math.isfinite(limit)]
+    return ", ".join(known) or "too few errors"
 
 
 def _style(metric: str) -> str:

@@ -27,12 +27,12 @@ def required_snr(curve: dict[float, Estimate], target: float) -> Estimate:
 
 
 def _crossing(points: list[tuple[float, float]], target: float) -> float:
-    """Where the curve last passes from above the target."""
-    above = [index for index, (_, rate) in enumerate(points) if rate > target]
-    if not above:
-        return -math.inf
-    if above[-1] == len(points) - 1:
+    """The first crossing: later points may have too few errors to tell."""
+    below = [index for index, (_, rate) in enumerate(points) if rate <= target]
+    if not below:
         return math.inf
-    (left, before), (right, after) = points[above[-1] : above[-1] + 2]
+    if below[0] == 0:
+        return -math.inf
+    (left, before), (right, after) = points[below[0] - 1 : below[0] + 1]
     share = math.log(before / target) / math.log(before / after) if after else 0.0
     return left + share * (right - left)

@@ -77,3 +77,5 @@ def test_required_snr_interpolates_the_logarithm():
     curve = {snr: Estimate(*10 ** (-snr / 10) * np.array([1, 0.5, 2])) for snr in (0, 20, 40)}
     assert required_snr(curve, 1e-3) == pytest.approx((30, 30 - 3.0103, 30 + 3.0103), abs=1e-4)
     assert required_snr(curve, 1e-6) == pytest.approx((math.nan, 40, math.inf), nan_ok=True)
+    curve[60] = Estimate(0, 0, 0.01)  # no errors in a few frames says nothing against the rest
+    assert required_snr(curve, 1e-3).value == pytest.approx(30)

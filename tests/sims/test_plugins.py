@@ -95,6 +95,20 @@ def test_a_receiver_that_cannot_be_sent_runs_here(capsys):
     assert "Running on one core" in capsys.readouterr().err
 
 
+def test_a_module_that_holds_a_lock_still_runs_in_workers(tmp_path):
+    plugin = f"""
+        import os, threading
+        LOCK = threading.Lock()
+
+        def detect(received, link):
+            with LOCK:
+                assert os.getpid() != {os.getpid()}
+                return hold(received, link)
+    """
+    path = write_study(tmp_path, 'a = "mine:detect"', plugin=plugin)
+    assert run(path, workers=2).rows[0]["frames"] == 256
+
+
 def test_a_crashing_worker_is_reported():
     with pytest.raises(ChildProcessError, match="a worker died"):
         run(study({"crash": lambda received, link: os._exit(3)}), workers=2)

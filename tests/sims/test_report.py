@@ -104,4 +104,4 @@ def test_the_reliability_curve_tells_honest_llrs_from_inflated_ones():
 @pytest.mark.parametrize("draw", [_graphs.factor_graph, _graphs.hidden_markov_model])
 def test_the_graphical_models_show_every_variable(draw):
     labels = {text.get_text() for text in draw().axes[0].texts}
-    assert {"$X_{i}$", "$X'_{i}$", "$Y_{i+1}$"} <= labels
+    assert {"$X_{i}$", r"$X^{\prime}_{i}$", "$Y_{i+1}$"} <= labels

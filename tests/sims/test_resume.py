@@ -9,6 +9,7 @@ import pytest
 
 import sims
 from sims._fingerprint import Fingerprinter
+from sims._prepare import prepared
 from tests.sims.helpers import BLOCK, Logged, counts, hold, run, stale, study, write_study
 
 pytestmark = pytest.mark.usefixtures("no_exports")
@@ -86,6 +87,16 @@ def test_an_edited_file_is_noticed(tmp_path, plugin, file, text):
         (tmp_path / file).write_text(text.format(gain))
         rates.append(run(path, tmp_path / "out").rows[0]["ber"])
     assert sum(rates) == pytest.approx(1)
+
+
+def test_a_modules_side_effects_count_but_its_other_receivers_do_not(tmp_path):
+    def digest(plugin):
+        path = write_study(tmp_path, 'a = "mine:hold"', plugin=plugin)
+        with prepared(sims.Study.from_toml(path), print) as ready:
+            return ready.plan.points[0].cells[0].key
+
+    assert digest("") == digest("import math\nGAIN = 2\ndef other(y, link): ...")
+    assert digest("") != digest("np.seterr()")
 
 
 def test_what_cannot_be_told_is_not_resumed(tmp_path, capsys):

@@ -85,7 +85,7 @@ def test_what_is_assumed_overrides_every_way_of_saying_it(true, assume, expected
         ({"receivers": {"a": {"kind": "bp", "rounds": 2}}}, r"needs a \[code\]"),
         ({"receivers": {"a": {"kind": "bp", "assume": {"antennas": 3}}}}, "number of antennas"),
         ({"receivers": {"a": {"function": hold, "depends_on": "nil.pt"}}}, "nil.pt.*not exist"),
-        ({"receivers": {"a": "known_symbols"}, "link": {"prior_snr_db": 0}}, "takes no priors"),
+        ({"receivers": {"a": "known_symbols"}, "link": {"prior_snr_db": 0}}, "takes no prior"),
         ({"code": {"n": 96}}, "code: give alist, or else n and k"),
         ({"code": {"n": 96, "k": 48}, "n_symbols": 200}, "leave out n_symbols"),
     ],

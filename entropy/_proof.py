@@ -163,8 +163,8 @@ class _Filter:
         secant = 1 / (arb(STRIP) / 2).cos()
         height = arb(STRIP) / self.interval.radius
         # The ellipse and its images under the filter lie in |Re x| <= width, |Im x| <= height.
-        width = arb(1 + height**2).sqrt().max(1 + secant.log() / self.interval.radius)
-        axis = sum(((width + focus) ** 2 + height**2).sqrt() for focus in (-1, 1)) / 2
+        width = (1 + height**2).sqrt().max(1 + secant.log() / self.interval.radius)
+        axis = (((width - 1) ** 2 + height**2).sqrt() + ((width + 1) ** 2 + height**2).sqrt()) / 2
         growth = axis + (axis**2 - 1).sqrt()
         v = sum(abs(c) * growth**k for k, c in enumerate(coefficients))
         g = secant * (2 * arb(self.emission.shape[1]).log() + secant.log() + STRIP)

@@ -9,9 +9,17 @@ import math
 from hmmjoint._kernel.job import Budget
 from hmmjoint._link import Link, User
 
-ALL_PAIRS = 2**62
+ALL_PAIRS = 2**32
 KALMAN = Budget(components=1, opening_components=1, merge=True, pairs=ALL_PAIRS)
-_SELECTION_PAYS_BELOW = 32  # components; past that, finding the best pairs costs more than all do
+_MOST_ON_LONG_FRAMES = 1024  # time grows as the square
+_WEAK_INTERFERER_DB = 8
+_LEVELS = (
+    Budget(components=3, opening_components=6, merge=True, pairs=4),
+    Budget(components=4, opening_components=8, merge=True, pairs=6),
+    Budget(components=6, opening_components=12, merge=True, pairs=10),
+    Budget(components=8, opening_components=16, merge=True, pairs=14),
+    Budget(components=14, opening_components=20, merge=True, pairs=28),
+)
 
 # The least of max(1 - a^2, N0 / power) that each precision can resolve.
 _FLOOR = {"single": 1e-5, "double": 1e-13}
@@ -42,31 +50,45 @@ def pilot_gap(user: User) -> float:
     return max(b - a for a, b in itertools.pairwise([*places, places[0] + len(user.pilots)]))
 
 
-def automatic(link: Link, rotations: int) -> Budget:
-    """Components for near-optimal detection. Each rotation that is spelled out needs its own."""
-    size = max(len(user.constellation.points) for user in link.users)
+def _effort(link: Link) -> Budget:
+    """Harder links have more ways to go wrong between one pilot and the next."""
     gap = pilot_gap(link.desired)
-    keep, opening, pairs = (3, 6, 4) if gap <= 4 else (8, 12, 12)
-    if size > 2:
-        keep, opening, pairs = 8, 16, 12
-    unused_rotations = (
-        link.interferer.constellation.rotations if link.interferer else 1
-    ) // rotations
-    return Budget(
-        keep * unused_rotations, opening * unused_rotations, True, pairs * unused_rotations
-    )
+    drift = gap * (1 - min(user.correlation for user in link.users))
+    points = max(len(user.constellation.points) for user in link.users)
+    if points > 2 or gap > 16:
+        level = 3 + (link.antennas > 3 or points > 4)
+    elif gap > 8 or drift > 0.3:
+        level = 2 + (link.antennas > 3)
+    else:
+        level = int(gap > 4 or drift > 0.045 or link.antennas > 4)
+    budget = _LEVELS[level]
+    # A weak interferer's near-equal pairs crowd out the light one that has h's other sign.
+    if link.sir_db > _WEAK_INTERFERER_DB:
+        return budget._replace(pairs=2 * budget.pairs if level < 2 else ALL_PAIRS)
+    return budget
+
+
+def automatic(link: Link, rotations: int) -> Budget:
+    """Enough for near-optimal detection, when a component stands for `rotations` of h'."""
+    components, opening, merge, pairs = _effort(link)
+    spelled_out = link.interferer.constellation.rotations // rotations if link.interferer else 1
+    return Budget(components * spelled_out, opening * spelled_out, merge, pairs * spelled_out)
 
 
 def choose_budget(
     link: Link, n_symbols: int, components: int | None, merge: bool, rotations: int
 ) -> Budget:
-    if components is None and merge:
-        budget = automatic(link, rotations)
-    else:
-        keep = components or 2 * automatic(link, rotations).opening_components
-        select = merge and keep < _SELECTION_PAYS_BELOW
-        budget = Budget(keep, keep, merge, max(8, 2 * keep) if select else ALL_PAIRS)
+    """A given number of components is kept throughout, and every pair of them is used."""
+    budget = automatic(link, rotations)
+    if components is not None or not merge:
+        keep = components or 2 * budget.opening_components
+        budget = Budget(keep, keep, merge, ALL_PAIRS)
     bits = sum(user.bits_in(n_symbols) for user in link.users)
+    if budget.components > _MOST_ON_LONG_FRAMES and bits > budget.components.bit_length() + 5:
+        raise ValueError(
+            f"components = {budget.components} is too large for frames of {n_symbols} symbols: over"
+            f" {_MOST_ON_LONG_FRAMES} are only for frames short enough to be enumerated"
+        )
     if bits < budget.opening_components.bit_length():  # room for every sequence: be exact
         return Budget(2**bits, 2**bits, merge, ALL_PAIRS)
     return budget

@@ -56,6 +56,8 @@ def known_keys(name: str, keys: Iterable[str], valid: Collection[str]) -> None:
 def complex_numbers(name: str, values: Any) -> tuple[complex, ...]:
     """A flat sequence of finite numbers; text such as "1+1j" serves files with no complex type."""
     try:
+        if isinstance(values, str):
+            raise TypeError
         array = np.array([complex(v.replace(" ", "") if isinstance(v, str) else v) for v in values])
     except (TypeError, ValueError):
         raise TypeError(f"{name} must be a flat sequence of numbers, got {values!r}") from None

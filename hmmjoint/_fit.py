@@ -1,15 +1,14 @@
 """Learn a link from its samples and pilots, by maximum likelihood."""
 
-import itertools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmjoint import _checks, _outliers, _recursion
+from hmmjoint import _checks, _maximum_likelihood, _outliers, _recursion
 from hmmjoint._budget import automatic
 from hmmjoint._link import Link
 from hmmjoint._observation import Observation, observe_unscreened, require_reference
@@ -19,11 +18,10 @@ Vector = NDArray[np.float64]
 QUANTITIES = ("correlation", "power", "interferer_power", "noise_variance")
 _RATIOS = {"sir_db": "interferer_power", "snr_db": "noise_variance"}
 _START = np.array([0.05, 0.5, 0.4, 0.1])  # of theta = (1 - a, P, P', N0), at unit total power
-_LEAST = 1e-9  # of each, likewise
+_LEAST, _GREATEST = 1e-9, 100  # of each, likewise
+_DEMANDING = np.array([0.02, 1, 0.5, 0.01])  # the theta that sets the number of components
 _LEAST_SAMPLES = 8
 _PIECE = 4096  # symbols
-_TOLERANCE = 0.05  # nats; one standard error costs 0.5
-_CURVATURE_DROP = 2.0  # nats; steps this long see past the roughness that merging leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +33,7 @@ class Fit:
     link : Link
     standard_errors : dict
         Of "correlation", "power", "interferer_power" (if there is an interferer) and
-        "noise_variance", from the likelihood's curvature: 0 if fixed, inf if the data can't tell.
+        "noise_variance", from the Fisher information; 0 if fixed.
     log_likelihood : float
         log p(y) of all frames, in nats.
     missing : array of bool, (..., symbols)
@@ -94,32 +92,35 @@ def fit_link(
     unit = np.array([1, power, power, power])
     start, groups = _free_groups(like, fixed, _START * unit)
     lead = groups.argmax(axis=1)
-    bounds = np.log([_LEAST * unit[lead] / start[lead], np.where(lead, 1e6, 1 / start[0])])
+    limits = np.array([np.full(len(lead), _LEAST), np.where(lead, _GREATEST, 1)])
+    bounds = np.log(limits * unit[lead] / start[lead])
     rotations = _recursion.hidden_rotations(like, seen)
     # One budget for every trial link, or the likelihood would jump between them.
-    recipe = _recursion.Recipe(
-        budget=automatic(_link(like, np.array([0.01, 1, 0.5, 0.01]), ()), rotations),
-        rotations=rotations,
-    )
+    budget = automatic(_link(like, _DEMANDING, ()), rotations)
+    recipe = _recursion.Recipe(budget=budget, rotations=rotations)
+    by_symbol = replace(recipe, wanted=frozenset({"log_likelihood_terms"}))
 
-    def theta(factors: Vector) -> Vector:
-        return start * np.exp(np.log(factors) @ groups)
+    def theta(x: Vector) -> Vector:
+        return start * np.exp(x @ groups)
 
-    def log_likelihood(observation: Observation, link: Link) -> float:
-        return float(_recursion.run(observation, link, recipe, workers)["log_likelihood"].sum())
+    def terms(x: Vector) -> Vector:
+        trial = _link(excerpt_like, theta(x), fixed)
+        return _recursion.run(excerpt, trial, by_symbol, workers)["log_likelihood_terms"].ravel()
 
-    def misfit(factors: Vector) -> float:
-        return -log_likelihood(excerpt, _link(excerpt_like, theta(factors), fixed))
+    def restraint(x: Vector) -> float:
+        """At high SNR only P (1 - a) is plain, and a search can wander far along that ridge."""
+        return (
+            excerpt.missing.size * math.log(_link(like, theta(x), fixed).total_power / power) ** 2
+        )
 
-    best = _minimise(misfit, bounds)
-    errors = theta(best) * np.where(groups.T, _errors(misfit, best, np.exp(bounds)) / best, 0).sum(
-        1
-    )
-    named = dict(zip(QUANTITIES, errors.tolist(), strict=True))
+    best, errors = _maximum_likelihood.search(terms, restraint, bounds)
+    link = _link(like, theta(best), fixed)
+    absolute = theta(best) * np.where(groups.T, errors, 0).sum(axis=1)
+    named = dict(zip(QUANTITIES, absolute.tolist(), strict=True))
     if like.interferer is None:
         del named["interferer_power"]
-    link = _link(like, theta(best), fixed)
-    return Fit(link, named, log_likelihood(seen, link), seen.unflattened(seen.missing))
+    log_likelihood = float(_recursion.run(seen, link, recipe, workers)["log_likelihood"].sum())
+    return Fit(link, named, log_likelihood, seen.unflattened(seen.missing))
 
 
 def _link(like: Link, theta: Vector, fixed: Collection[str]) -> Link:
@@ -190,52 +191,3 @@ def _free_groups(like: Link, fixed: set[str], guess: Vector) -> tuple[Vector, ND
             start[members] = given[members] * (guess[members].sum() / given[members].sum())
             groups.append(members)
     return start, np.array(groups, bool).reshape(-1, len(QUANTITIES))
-
-
-def _minimise(misfit: Callable[[Vector], float], log_bounds: Vector) -> Vector:
-    """Nelder-Mead on the factors' logs: merging makes the likelihood too rough for gradients."""
-    from scipy.optimize import Bounds, minimize
-
-    n = log_bounds.shape[1]
-    x, value = np.zeros(n), math.inf
-    for size in (1.0, 0.3, 0.3, 0.3) if n else ():  # a fresh simplex escapes a collapsed one
-        simplex = np.clip(x + size * np.eye(n + 1, n, -1), *log_bounds)
-        options = {"initial_simplex": simplex, "fatol": _TOLERANCE, "xatol": math.inf}
-        result = minimize(
-            lambda x: misfit(np.exp(x)),
-            simplex[0],
-            method="Nelder-Mead",
-            bounds=Bounds(*log_bounds),
-            options=options,
-        )
-        x, value, gain = result.x, result.fun, value - result.fun
-        if gain < 10 * _TOLERANCE:
-            break
-    return np.exp(x)
-
-
-def _errors(misfit: Callable[[Vector], float], best: Vector, bounds: Vector) -> Vector:
-    """Standard errors from second differences, in the factors and not their logs: 0 may be near."""
-    least, greatest = bounds
-    value, axes = misfit(best), np.eye(len(best))
-    step = best / 128
-    for i, axis in enumerate(axes):
-        room = (greatest[i] - least[i]) / 4
-        way = 1 if best[i] < 2 * room else -1
-        while step[i] < room / 2 and misfit(best + way * step * axis) - value < _CURVATURE_DROP:
-            step[i] *= 2
-    centre = np.clip(best, least + step, greatest - step)
-    middle = misfit(centre)
-
-    def bend(direction: Vector) -> float:
-        return misfit(centre + step * direction) + misfit(centre - step * direction) - 2 * middle
-
-    hessian = np.diag([bend(axis) for axis in axes])
-    for i, j in itertools.combinations(range(len(best)), 2):
-        hessian[i, j] = hessian[j, i] = (bend(axes[i] + axes[j]) - bend(axes[i] - axes[j])) / 4
-    curvatures, directions = np.linalg.eigh(hessian)
-    flat = curvatures <= 0
-    variances = directions[:, ~flat] ** 2 @ (1 / curvatures[~flat])
-    return np.where(
-        (directions[:, flat] ** 2).sum(axis=1) > 0.01, np.inf, step * np.sqrt(variances)
-    )

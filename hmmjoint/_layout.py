@@ -35,7 +35,7 @@ def _build(link: Link, start: int, length: int, rotations: int, as_noise: bool) 
     interferer = others[0] if others else _silence(length)
     return Layout(
         (desired, interferer),
-        _symmetry(interferer.points, rotations),
+        _symmetry(desired.points, interferer.points, rotations),
         _openings(desired, interferer),
         noise,
     )
@@ -58,11 +58,15 @@ def _silence(length: int) -> Pattern:
     return Pattern(0.0, 0.0, np.zeros(1, complex), np.zeros(length, complex), no_bits)
 
 
-def _symmetry(points: NDArray[np.complex128], order: int) -> Symmetry:
+def _symmetry(
+    own_points: NDArray[np.complex128], points: NDArray[np.complex128], order: int
+) -> Symmetry:
     rotations = np.exp(2j * np.pi * np.arange(order) / order)
     images = abs(np.outer(points, rotations)[..., None] - points).argmin(axis=-1)
     sizes = np.bincount(images.min(axis=1), minlength=len(points))
-    return Symmetry(rotations, np.array([math.log(size) if size else -math.inf for size in sizes]))
+    log_orbit = np.array([math.log(size) if size else -math.inf for size in sizes])
+    antipodal = all(np.array_equal(p[::-1], -p) for p in (own_points, points))
+    return Symmetry(rotations, log_orbit, antipodal)
 
 
 def _openings(desired: Pattern, interferer: Pattern) -> tuple[Opening, Opening]:

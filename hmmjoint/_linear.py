@@ -50,7 +50,7 @@ class LinearReceiver:
         seen = observe(received, link, self.outliers, self.workers, prior_llr)
         require_reference(seen, link)
         pilots = np.broadcast_to(link.desired.known_symbols(seen.n_symbols), seen.missing.shape)
-        kalman = _recursion.Recipe(budget=KALMAN, wanted=_recursion.DETECTION)
+        kalman = _recursion.Recipe(budget=KALMAN, wanted=_recursion.DETECTION, precision="double")
         recipe = replace(kalman, assumed=(pilots, None), interferer_is_noise=True)
         fields = _recursion.run(seen, link, recipe, self.workers)
         prior, rotations = seen.priors[0], _recursion.hidden_rotations(link, seen)

@@ -13,6 +13,7 @@ from hmmjoint._constellation import BPSK, Constellation
 
 MAX_ANTENNAS = 64
 MAX_PILOT_PERIOD = 10**6
+MAX_PILOT_AMPLITUDE = 100
 DEFAULT_CORRELATION = 0.99
 _POWER_RANGE = (1e-100, 1e100)
 _DB_RANGE = (-200, 200)
@@ -61,6 +62,11 @@ class User:
             pilots=_checks.complex_numbers("pilots", self.pilots),
             preamble=_checks.complex_numbers("preamble", self.preamble),
         )
+        if max(map(abs, self.pilots + self.preamble), default=0) > MAX_PILOT_AMPLITUDE:
+            raise ValueError(
+                f"pilots and preamble are on the constellation's unit scale: at most"
+                f" {MAX_PILOT_AMPLITUDE} in magnitude"
+            )
 
     def known_symbols(self, n_symbols: int) -> NDArray[np.complex128]:
         """The preamble and pilots of a frame, with 0 at data symbols."""

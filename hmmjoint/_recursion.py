@@ -16,12 +16,13 @@ from hmmjoint._kernel.tables import with_scratch
 from hmmjoint._layout import lay_out
 from hmmjoint._link import Link, User
 from hmmjoint._observation import Observation
-from hmmjoint._threads import in_chunks
+from hmmjoint._threads import in_chunks, worker_count
 from hmmjoint._windows import Windows
 
 Array = NDArray[Any]
 _HELD_NUMBERS = 2**19  # per lane, in the future messages of one segment: 32 MB in all
 _LONGEST_SEGMENT = 2048
+_MOST_IN_WIDE_LANES = 8  # components; more would overflow the first-level cache
 _SCALARS = {
     ("single", False): np.float32(0),
     ("double", False): np.float64(0),
@@ -61,18 +62,20 @@ def run(
 ) -> dict[str, Any]:
     """The log-likelihood and the wanted outputs, by the names that `Observation.posterior` takes."""
     n_frames, n_symbols, antennas = observation.received.shape
-    like = _SCALARS[choose_precision(link, recipe.precision), _is_complex(link, recipe)]
+    like = _lane_type(link, recipe, n_frames)
+    lanes = len(like) * lane_count(like[0].real.dtype)
     bits = [user.bits_in(n_symbols) for user in link.users]
     shapes = {
         "extrinsic_llr": ((n_frames, bits[0]), float),
         "interferer_extrinsic_llr": ((n_frames, bits[-1]), float),
+        "log_likelihood_terms": ((n_frames, n_symbols), float),
         "channel_variance": ((n_frames, n_symbols), float),
     }
     outputs = {
         name: np.empty(*shapes.get(name, (observation.received.shape, complex)))
         for name in recipe.wanted
     }
-    tasks = _windows.plan(link, n_frames, n_symbols, lane_count(like.real.dtype))
+    tasks = _windows.plan(link, n_frames, n_symbols, lanes, worker_count(workers))
     sums: list[Any] = [None] * len(tasks)
 
     def work(index: slice) -> None:
@@ -82,15 +85,24 @@ def run(
 
     in_chunks(work, len(tasks), 1, workers)
     n_present = n_symbols - np.count_nonzero(observation.missing, axis=1)
-    log_likelihood = -antennas * math.log(math.pi * link.total_power) * n_present
+    per_sample = -antennas * math.log(math.pi * link.total_power)  # the kernel leaves it out
+    log_likelihood = per_sample * n_present
+    if "log_likelihood_terms" in outputs:
+        outputs["log_likelihood_terms"][~observation.missing] += per_sample
     for task, part in zip(tasks, sums, strict=True):
         log_likelihood[task.frames] += part.reshape(-1, task.repeats).sum(axis=1)
     return outputs | {"log_likelihood": log_likelihood}
 
 
-def _is_complex(link: Link, recipe: Recipe) -> bool:
+def _lane_type(link: Link, recipe: Recipe, n_frames: int) -> tuple[np.number, ...]:
+    """Two registers at a time hide the latency of small mixtures, if there are frames to fill them."""
     users = link.users[:1] if recipe.interferer_is_noise else link.users
-    return any(s.imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble))
+    is_complex = any(
+        s.imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble)
+    )
+    scalar = _SCALARS[choose_precision(link, recipe.precision), is_complex]
+    small = scalar.dtype == np.float32 and recipe.budget.opening_components <= _MOST_IN_WIDE_LANES
+    return (scalar,) * (2 if small and n_frames >= 4 * lane_count(np.float32) else 1)
 
 
 def _run_windows(
@@ -98,7 +110,7 @@ def _run_windows(
     observation: Observation,
     link: Link,
     recipe: Recipe,
-    like: np.number,
+    like: tuple[np.number, ...],
     outputs: dict[str, Array],
 ) -> Array:
     """Fill in one task's part of the outputs, and return its windows' unscaled log-likelihoods."""
@@ -160,6 +172,7 @@ def _run_windows(
         begin=windows.lead,
         end=windows.lead + windows.core,
         log_likelihood=np.zeros(len(received)),
+        log_likelihood_terms=wanted("log_likelihood_terms", 2),
         channel_variance=wanted("channel_variance", 2),
         interference=wanted("interference", 3),
     )

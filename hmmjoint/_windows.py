@@ -39,11 +39,12 @@ class Windows(NamedTuple):
         return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
 
 
-def plan(link: Link, n_frames: int, n_symbols: int, lanes: int) -> list[Windows]:
+def plan(link: Link, n_frames: int, n_symbols: int, lanes: int, workers: int) -> list[Windows]:
     """Independent tasks whose cores cover every symbol once."""
+    share = -(-n_frames // (workers * lanes)) * lanes
 
     def across_frames(start: int, core: int, lead: int = 0, trail: int = 0) -> list[Windows]:
-        chunk = lanes * max(1, min(_SYMBOLS_PER_TASK // core, n_frames // 8) // lanes)
+        chunk = lanes * max(1, min(_SYMBOLS_PER_TASK // core, share) // lanes)
         frames = (slice(i, min(i + chunk, n_frames)) for i in range(0, n_frames, chunk))
         return [Windows(part, start, core, lead, trail) for part in frames]
 

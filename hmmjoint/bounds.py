@@ -29,7 +29,9 @@ def known_symbols(
     seen = _observe(frames, link, outliers, workers)
     truth = (frames.symbols, frames.interferer_symbols)
     x, z = (None if s is None else s.reshape(seen.missing.shape) for s in truth)
-    recipe = _recursion.Recipe(budget=KALMAN, wanted=_recursion.DETECTION, assumed=(x, z))
+    recipe = _recursion.Recipe(
+        budget=KALMAN, wanted=_recursion.DETECTION, precision="double", assumed=(x, z)
+    )
     fields = _recursion.run(seen, link, recipe, workers)
     del fields["log_likelihood"]  # it is conditional on the symbols
     return seen.posterior(**fields)

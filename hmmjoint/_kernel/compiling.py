@@ -43,6 +43,11 @@ def routine(function: F) -> F:
     return register_jitable(**_OPTIONS)(function)
 
 
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Numba's `intrinsic`, whose result is not called with the arguments of its definition."""
+    return numba.extending.intrinsic(definition)
+
+
 def kernel(function: F) -> F:
     """An entry point from Python. It runs without the GIL, and its machine code is kept on disk.
 

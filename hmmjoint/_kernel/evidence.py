@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hmmjoint._kernel.branching import Trial
 from hmmjoint._kernel.compiling import inline
 from hmmjoint._kernel.elementary import cast, filled, select, softplus
 from hmmjoint._kernel.gaussian import Hypothesis
 from hmmjoint._kernel.job import Job, Sender
 from hmmjoint._kernel.lanes import Complex, Lanes, Number
-from hmmjoint._kernel.ports import gather
+from hmmjoint._kernel.ports import gather, prefetch
 from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import record
+from hmmjoint._kernel.tracing import record, width
 
 _MAX_BITS = 8
 
@@ -55,6 +56,7 @@ def new_evidence(arena: Arena, zero: Number, job: Job) -> Evidence:
 
 @inline
 def read_sample(job: Job, first: int, t: int, evidence: Evidence) -> None:
+    prefetch(job.received, first, t, width(evidence.missing[0]))
     missing = gather(job.missing, first, (t,), 1.0, evidence.missing) > 0
     for antenna in range(job.received.shape[2]):
         y = gather(job.received, first, (t, antenna), 1 / job.unit, evidence.complex_port)
@@ -91,21 +93,17 @@ def _list_candidates(
         else:
             bit_priors[bit][0] = bit_priors[bit][1] = filled(blank.log_prior, -math.log(2))
     for label in range(1 << n_bits):
-        log_prior = blank.log_prior
+        total = blank.log_prior
         for bit in range(n_bits):
-            log_prior += bit_priors[bit][bit_of(label, bit, n_bits)]
+            total += bit_priors[bit][bit_of(label, bit, n_bits)]
         point = sender.pattern.points[label] if n_bits else sender.pattern.known[t]
-        candidates[label] = Candidate(
-            cast(blank.symbol, point) * sender.pattern.amplitude, log_prior
-        )
+        candidates[label] = Candidate(cast(blank.symbol, point) * sender.pattern.amplitude, total)
     return 1 << n_bits
 
 
 @inline
-def list_hypotheses(
-    job: Job, first: int, t: int, assume: bool, evidence: Evidence
-) -> tuple[int, int]:
-    """Pair the users' candidates, and return how many each has.
+def list_hypotheses(job: Job, first: int, t: int, assume: bool, evidence: Evidence) -> Trial:
+    """Pair the users' candidates, as yet without their priors.
 
     With `assume`, a user whose symbols are assumed has that one candidate. Where the sample is
     missing, every hypothesis says that 0 = 0 h + 0 h' + CN(0, 1), which teaches nothing.
@@ -116,30 +114,35 @@ def list_hypotheses(
     noise = filled(blank.noise, job.noise[t])
     if assume and job.doubt.size:
         noise += gather(job.doubt, first, (t,), job.unit**-2, evidence.real_port)
+    silence = Hypothesis(blank.x, blank.z, filled(noise, 1), blank.log_prior)
     for i in range(n_x):
         for j in range(n_z):
-            x, z = evidence.candidates[0][i], evidence.candidates[1][j]
-            log_prior = x.log_prior + z.log_prior
-            evidence.hypotheses[i * n_z + j] = select(
-                missing,
-                Hypothesis(blank.x, blank.z, filled(noise, 1), log_prior),
-                Hypothesis(x.symbol, z.symbol, noise, log_prior),
-            )
-    return n_x, n_z
+            x, z = evidence.candidates[0][i].symbol, evidence.candidates[1][j].symbol
+            sent = Hypothesis(x, z, noise, blank.log_prior)
+            evidence.hypotheses[i * n_z + j] = select(missing, silence, sent)
+    return Trial(
+        evidence.y, evidence.hypotheses, n_x, n_z, job.symmetry.antipodal and min(n_x, n_z) > 1
+    )
 
 
 @inline
-def drop_repeats(job: Job, n_x: int, n_z: int, opening: bool, evidence: Evidence) -> None:
-    """Pool the hypotheses whose children would be the same, so that they waste no room.
+def log_prior(evidence: Evidence, i: int, j: int) -> Lanes:
+    return evidence.candidates[0][i].log_prior + evidence.candidates[1][j].log_prior
+
+
+@inline
+def set_priors(job: Job, trial: Trial, opening: bool, evidence: Evidence) -> None:
+    """Give the hypotheses their priors, pooling those whose children would be the same.
 
     At a missing sample that is all of them. At the interferer's `opening` symbol the message has no
     phase for h' yet, so it is the rotations of each z.
     """
     missing = evidence.missing[0] > 0
-    for i in range(n_x):
-        for j in range(n_z):
-            u = evidence.hypotheses[i * n_z + j]
-            log_prior = u.log_prior + (job.symmetry.log_orbit[j] if opening else 0.0)
-            pooled = filled(log_prior, 0.0 if i == j == 0 else -math.inf)
-            log_prior = select(missing, pooled, log_prior)
-            evidence.hypotheses[i * n_z + j] = Hypothesis(u.x, u.z, u.noise, log_prior)
+    for i in range(trial.n_x):
+        for j in range(trial.n_z):
+            u = trial.hypotheses[i * trial.n_z + j]
+            own = log_prior(evidence, i, j) + (job.symmetry.log_orbit[j] if opening else 0.0)
+            pooled = filled(own, 0.0 if i == j == 0 else -math.inf)
+            trial.hypotheses[i * trial.n_z + j] = Hypothesis(
+                u.x, u.z, u.noise, select(missing, pooled, own)
+            )

@@ -40,6 +40,9 @@ class Channels:
     def __sub__(self, other: "Channels") -> "Channels":
         return Channels(self.desired - other.desired, self.interferer - other.interferer)
 
+    def __neg__(self) -> "Channels":
+        return Channels(-self.desired, -self.interferer)
+
     def __mul__(self, factor: Operand) -> "Channels":
         return Channels(self.desired * factor, self.interferer * factor)
 
@@ -180,40 +183,33 @@ class Hypothesis:
 
 @record
 @dataclass(frozen=True)
-class Update:
-    """What a sample does to a component under one hypothesis, whatever its value."""
+class Gain:
+    """How a sample's residual moves the mean, and what its square costs in log-weight."""
 
-    gain: Channels
-    covariance: Hermitian
-    desired_variance: Lanes  # covariance.p00, without its cancellation at high SNR
-    variance: Lanes  # of the sample, about its prediction
+    mean: Channels
     precision: Lanes
 
 
 @formula
-def update(p: Hermitian, u: Hypothesis) -> Update:
+def updated(c: Component, u: Hypothesis, antennas: Lanes) -> tuple[Component, Gain]:
+    """The part of a Kalman update that does not depend on the sample. It leaves out pi^-antennas."""
+    p = c.covariance
     k = times(p, Channels(conj(u.x), conj(u.z)))
     s = maximum(add_dot(add_dot(u.noise, k.desired, conj(u.x)), k.interferer, conj(u.z)), u.noise)
     precision = 1 / s
     gain = k * precision
-    covariance = Hermitian(
-        p.p00 - dot(gain.desired, k.desired),
+    covariance = Hermitian(  # P - k k^H / s; p00 is an output, so it avoids the cancellation
+        (p.p00 * u.noise + p.determinant * abs2(u.z)) * precision,
         p.p01 - gain.desired * conj(k.interferer),
         p.p11 - dot(gain.interferer, k.interferer),
     )
-    desired_variance = (p.p00 * u.noise + p.determinant * abs2(u.z)) * precision
-    return Update(gain, covariance, desired_variance, s, precision)
+    log_weight = c.log_weight - antennas * log(s)
+    return Component(log_weight, covariance), Gain(gain, precision)
 
 
 @formula
 def residual(y: Complex, m: Channels, u: Hypothesis) -> Complex:
     return y - u.x * m.desired - u.z * m.interferer
-
-
-@formula
-def log_likelihood(step: Update, miss: Lanes, antennas: Lanes) -> Lanes:
-    """log p(y) + antennas log pi, where `miss` sums the squared residuals."""
-    return -(miss * step.precision + antennas * log(step.variance))
 
 
 # The posterior is past x future / prior. Dividing each message by the square root of the prior
@@ -235,14 +231,18 @@ def widened(c: Component, outer: Hermitian, antennas: Lanes) -> Component:
 
 
 @formula
-def product(a: Component, b: Component, gap: Hermitian, antennas: Lanes) -> Component:
-    """The product of two Gaussians; `gap` sums d d^H over the differences of their means."""
+def product_log_weight(a: Component, b: Component, gap: Hermitian, antennas: Lanes) -> Lanes:
+    """The weight of a product of Gaussians; `gap` sums d d^H over the differences of their means."""
+    s = a.covariance + b.covariance
+    misfit = trace_of_product(s.adjugate, gap) / s.determinant
+    return a.log_weight + b.log_weight - misfit - antennas * log(s.determinant)
+
+
+@formula
+def product_covariance(a: Component, b: Component) -> Hermitian:
+    """(P^-1 + Q^-1)^-1."""
     p, q = a.covariance, b.covariance
-    s = p + q
-    scale = 1 / s.determinant
-    log_overlap = -(trace_of_product(s.adjugate, gap) * scale + antennas * log(s.determinant))
-    covariance = (p * q.determinant + q * p.determinant) * scale
-    return Component(a.log_weight + b.log_weight + log_overlap, covariance)
+    return (p * q.determinant + q * p.determinant) * (1 / (p + q).determinant)
 
 
 @formula

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hmmjoint._kernel.compiling import inline
+
 
 class Pattern(NamedTuple):
     """What one user sends. A link with no interferer has a silent one."""
@@ -33,6 +35,7 @@ class Symmetry(NamedTuple):
 
     rotations: np.ndarray  # the first is 1
     log_orbit: np.ndarray  # [point]: log(its orbit's size) for one point of each orbit, else -inf
+    antipodal: bool  # whether each constellation, reversed, is its own negative
 
 
 class Budget(NamedTuple):
@@ -41,7 +44,7 @@ class Budget(NamedTuple):
     components: int
     opening_components: int  # in place of those, until a filter has found its bearings
     merge: bool  # or else prune
-    pairs: int  # how many pairs of a past and a future component enter each posterior
+    pairs: int  # pairs of a past and a future component in each posterior; more when opening
 
 
 class Opening(NamedTuple):
@@ -54,7 +57,7 @@ class Opening(NamedTuple):
 class Job(NamedTuple):
     """Outputs cover the symbols from `begin` to `end`; those outside only warm the filters up."""
 
-    like: np.number  # its type sets the precision, and whether symbols are real or complex
+    like: tuple[np.number, ...]  # as for `zero_lanes`: symbols are numbers of this kind
     budget: Budget
     senders: tuple[Sender, Sender]
     symmetry: Symmetry
@@ -68,5 +71,11 @@ class Job(NamedTuple):
     begin: int
     end: int
     log_likelihood: np.ndarray  # out: [frame], added to
+    log_likelihood_terms: np.ndarray  # out: [frame, t], optional
     channel_variance: np.ndarray  # out: [frame, t]; if empty, only the forward filter runs
     interference: np.ndarray  # out: [frame, t, antenna], optional
+
+
+@inline
+def most_hypotheses(job: Job) -> int:
+    return len(job.senders[0].pattern.points) * len(job.senders[1].pattern.points)

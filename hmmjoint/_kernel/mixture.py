@@ -37,7 +37,7 @@ def zero_mean(zero: Number) -> Channels:
 def new_mixture(arena: Arena, zero: Number, shape: Any, antennas: int) -> Mixture:
     """Room for `shape[-1]` components; a leading axis makes a stack of mixtures."""
     components = table(arena, Component(zero.real, zero_matrix(zero)), shape)
-    return Mixture(components, table(arena, zero_mean(zero), shape + (antennas,)), antennas)  # noqa: RUF005
+    return Mixture(components, table(arena, zero_mean(zero), (*shape, antennas)), antennas)
 
 
 @inline
@@ -55,12 +55,11 @@ def set_to_prior(mixture: Mixture) -> int:
 
 
 @inline
-def copy(source: Mixture, count: int, target: Mixture) -> int:
+def copy(source: Mixture, count: int, target: Mixture) -> None:
     for j in range(count):
         target.components[j] = source.components[j]
         for antenna in range(source.antennas):
             target.means[j][antenna] = source.means[j][antenna]
-    return count
 
 
 @inline
@@ -113,3 +112,11 @@ def next_greatest(scores: Table, count: int, last: Lanes) -> Leader:
         scores[j] = select(leader.seen == last, filled(last, -math.inf), scores[j])
         leader = challenged(leader, scores[j])
     return leader
+
+
+@inline
+def greatest_log_weight(mixture: Mixture, first: int, stride: int, count: int) -> Lanes:
+    greatest = mixture.components[first].log_weight
+    for j in range(1, count):
+        greatest = maximum(greatest, mixture.components[first + j * stride].log_weight)
+    return greatest

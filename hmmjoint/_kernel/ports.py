@@ -7,13 +7,17 @@ Scaling is done in double precision, so that any scale survives in float32.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import overload
 
-from hmmjoint._kernel.compiling import inline
+from hmmjoint._kernel.compiling import inline, intrinsic
 from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.tables import Table
 from hmmjoint._kernel.tracing import width
+
+_CACHE_LINE = 64
 
 
 @inline
@@ -53,3 +57,29 @@ def _compile_scaled(number: Any, scale: Any) -> Any:
         return complex(number.real * scale, number.imag * scale)
 
     return by_parts if isinstance(number, types.Complex) else _scaled
+
+
+@inline
+def prefetch(array: np.ndarray, first: int, t: int, lanes: int) -> None:
+    """Ask for part `t` of the next vector's frames. An address past the array's end is harmless.
+
+    The lanes make too many streams for the processor to foresee.
+    """
+    frame_bytes, symbol_bytes = array.strides[:2]
+    start = np.intp(array.ctypes.data) + (first + lanes) * frame_bytes + t * lanes * symbol_bytes
+    for offset in range(0, lanes * symbol_bytes, _CACHE_LINE):
+        _prefetch_line(start + offset)
+
+
+@intrinsic
+def _prefetch_line(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, call: Any, values: Any) -> None:
+        word, pointer = ir.IntType(32), cgutils.voidptr_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        for_reading, second_level, data = word(0), word(2), word(1)
+        builder.call(
+            function, [builder.inttoptr(values[0], pointer), for_reading, second_level, data]
+        )
+
+    return types.none(types.intp), emit

@@ -6,20 +6,21 @@ each segment's end, so that working memory hardly grows with the length of a fra
 
 from typing import NamedTuple
 
+from hmmjoint._kernel.branching import Trial
 from hmmjoint._kernel.compiling import inline, kernel, routine
 from hmmjoint._kernel.evidence import (
     Evidence,
-    drop_repeats,
     list_hypotheses,
     new_evidence,
     read_sample,
+    set_priors,
 )
 from hmmjoint._kernel.filtering import Filter, new_filter, set_up, step
 from hmmjoint._kernel.job import Job
 from hmmjoint._kernel.lanes import Number
 from hmmjoint._kernel.marginals import write_channels, write_llrs
 from hmmjoint._kernel.mixture import Mixture, copy, layer, new_mixture, set_to_prior
-from hmmjoint._kernel.ports import accumulate
+from hmmjoint._kernel.ports import accumulate, scatter
 from hmmjoint._kernel.smoothing import Smoother, new_smoother, unfold, weigh, widen
 from hmmjoint._kernel.tables import Arena, Table, table, too_small
 from hmmjoint._kernel.tracing import width, zero_lanes
@@ -105,38 +106,40 @@ def _sweep(
         t = start + i if way == FORWARD else stop - 1 - i
         read_sample(job, first, t, e)
         if smoothing and way == FORWARD:
-            n_x, n_z = _smooth(job, first, t, w, count, t - start)
+            trial = _smooth(job, first, t, w, count, t - start)
         else:
-            n_x, n_z = list_hypotheses(job, first, t, True, e)
+            trial = list_hypotheses(job, first, t, True, e)
         if smoothing and way == BACKWARD:
             widen(message, count, layer(w.futures.mixtures, t - start))
             w.futures.counts[t - start, 0] = count
-        drop_repeats(job, n_x, n_z, t == opening.interferer, e)
+        set_priors(job, trial, t == opening.interferer, e)
         settled = t >= opening.settled if way == FORWARD else t <= opening.settled
         keep = job.budget.components if settled else job.budget.opening_components
-        count, log_likelihood = step(w.filter, message, count, e.y, e.hypotheses, n_x * n_z, keep)
+        count, log_likelihood = step(w.filter, message, count, trial, keep)
         if used and way == FORWARD:
             accumulate(log_likelihood, job.log_likelihood, first, e.real_port)
+            at = (t - job.begin,)
+            scatter(log_likelihood, 1.0, job.log_likelihood_terms, first, at, e.real_port)
     return count
 
 
 @inline
-def _smooth(job: Job, first: int, t: int, w: Workspace, n_past: int, slot: int) -> tuple[int, int]:
-    """Write the outputs for time `t`, and leave the filter's hypotheses listed.
+def _smooth(job: Job, first: int, t: int, w: Workspace, n_past: int, slot: int) -> Trial:
+    """Write the outputs for time `t`, and return the filter's hypotheses.
 
     Bits are judged with their own symbols free; the channel, with any assumed ones in place.
     """
     e, s, future = w.evidence, w.smoother, layer(w.futures.mixtures, slot)
     widen(w.messages[FORWARD], n_past, s.past)
-    n_future = unfold(
-        future, _count(w.futures, slot), w.filter.rotations, w.filter.n_rotations, s.future
-    )
+    n_held = _count(w.futures, slot)
+    n_future = unfold(future, n_held, w.filter.geometry, s.future)
+    pairs = max(job.budget.pairs, job.budget.pairs * max(n_past, n_held) // job.budget.components)
     assuming = job.senders[0].assumed.size > 0 or job.senders[1].assumed.size > 0
-    n_x = n_z = 0
+    trial = Trial(e.y, e.hypotheses, 0, 0, False)
     for assume in range(1 + assuming):
-        n_x, n_z = list_hypotheses(job, first, t, assume == 1, e)
-        weigh(s, n_past, n_future, e.y, e.hypotheses, n_x * n_z)
+        trial = list_hypotheses(job, first, t, assume == 1, e)
+        weigh(s, n_past, n_future, pairs, trial)
         if not assume:
-            write_llrs(job, first, t, n_x, n_z, e, s)
-    write_channels(job, first, t, n_x, n_z, e, s)
-    return n_x, n_z
+            write_llrs(job, first, t, trial, e, s)
+    write_channels(job, first, t, trial, e, s)
+    return trial

@@ -13,13 +13,14 @@ from hmmjoint._kernel.elementary import (
     add_dot,
     add_inner,
     dot,
+    exp,
     filled,
     log,
-    maximum,
+    minimum,
     select,
-    sqrt,
 )
 from hmmjoint._kernel.gaussian import (
+    Channels,
     Component,
     add_outer,
     prior_covariance,
@@ -39,7 +40,7 @@ from hmmjoint._kernel.mixture import (
     zero_matrix,
 )
 from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import record
+from hmmjoint._kernel.tracing import formula, record
 
 
 @record
@@ -47,7 +48,7 @@ from hmmjoint._kernel.tracing import record
 class Nearest:
     """A child's nearest seed so far, and the inner product of their means for h'."""
 
-    distance: Lanes
+    distance: Lanes  # squared
     seed: Lanes
     overlap: Number
 
@@ -57,9 +58,17 @@ class Children(NamedTuple):
 
     mixture: Mixture
     outer: Table  # the sum of m m^H over antennas
-    weights: Table  # normalised
-    claims: Table  # the weights to the power 1/4
+    weights: Table  # over the greatest
+    claims: Table  # their fourth roots
     nearest: Table
+
+
+class Geometry(NamedTuple):
+    """How the distance between two components is measured."""
+
+    metric: Table  # [0]: how much each channel counts
+    rotations: Table
+    n_rotations: int
 
 
 @inline
@@ -71,6 +80,27 @@ def new_children(arena: Arena, zero: Number, count: int, antennas: int) -> Child
         table(arena, zero.real, (count,)),
         table(arena, Nearest(zero.real, zero.real, zero), (count,)),
     )
+
+
+@inline
+def set_weights(children: Children, count: int, heaviest: Lanes) -> Lanes:
+    """Returns the log of the weights' sum."""
+    total = filled(heaviest, 0)
+    for c in range(count):
+        children.claims[c], children.weights[c] = _roots(
+            children.mixture.components[c].log_weight - heaviest
+        )
+        total += children.weights[c]
+    return heaviest + log(total)
+
+
+@formula
+def _roots(log_weight: Lanes) -> tuple[Lanes, Lanes]:
+    """w^(1/4) and w, both 0 where w would underflow."""
+    root = select(
+        log_weight > log_weight.precision.least_exponent, exp(log_weight * 0.25), log_weight.lift(0)
+    )
+    return root, abs2(abs2(root))
 
 
 @inline
@@ -89,7 +119,7 @@ def prune(children: Children, count: int, kept: Mixture, keep: int) -> None:
 
 @inline
 def merge(
-    children: Children, count: int, kept: Mixture, keep: int, rotations: Table, n_rotations: int
+    children: Children, count: int, heaviest: Lanes, kept: Mixture, keep: int, geometry: Geometry
 ) -> None:
     """Cluster the children around `keep` seeds, and match each cluster's moments.
 
@@ -97,54 +127,60 @@ def merge(
     distance between its means and its nearest seed's. The high power keeps alive the light but
     distant components that a later pilot may prove right.
     """
-    leader = no_leader(children.weights[0])
+    leader = no_leader(heaviest)
     for c in range(count):
         children.nearest[c] = filled(children.nearest[c], math.inf)
-        children.claims[c] = sqrt(sqrt(children.weights[c]))
-        leader = challenged(leader, children.weights[c])
+        leader = challenged(leader, children.mixture.components[c].log_weight)
     index = leader.index
     for k in range(keep):
         take_means(children.mixture, count, index, kept.means[k])
-        index = _attract(children, count, kept.means[k], k, rotations, n_rotations)
+        index = _attract(children, count, kept.means[k], k, geometry)
     for c in range(count):
-        _align(children, c, rotations, n_rotations)
+        _align(children, c, geometry)
     for k in range(keep):
-        _match_moments(children, count, kept, k)
+        _match_moments(children, count, heaviest, kept, k)
 
 
 @inline
-def _attract(
-    children: Children, count: int, seed: Table, k: int, rotations: Table, n_rotations: int
-) -> Lanes:
+def _attract(children: Children, count: int, seed: Table, k: int, geometry: Geometry) -> Lanes:
     """Give seed `k` the children that are nearest to it, and return the next seed's index.
 
     |m - s|^2 is expanded, so that each rotation of m costs one product.
     """
-    antennas, blank = children.mixture.antennas, filled(children.nearest[0], 0)
-    energy, leader = blank.distance, no_leader(blank.distance)
+    antennas, metric, blank = (
+        children.mixture.antennas,
+        geometry.metric[0],
+        filled(children.outer[0], 0),
+    )
+    energy, leader = blank.p00, no_leader(blank.p00)
     for antenna in range(antennas):
-        energy += abs2(seed[antenna].desired) + abs2(seed[antenna].interferer)
+        s = seed[antenna]
+        pull = Channels(s.desired * metric.desired, s.interferer * metric.interferer)
+        energy += dot(s.desired, pull.desired) + dot(s.interferer, pull.interferer)
+        seed[antenna] = pull * -2.0
     for c in range(count):
-        means, inner, overlap = children.mixture.means[c], blank.distance, blank.overlap
+        means, outer, overlap = children.mixture.means[c], children.outer[c], blank.p01
+        distance = energy + metric.desired * outer.p00 + metric.interferer * outer.p11
         for antenna in range(antennas):
-            inner = add_dot(inner, seed[antenna].desired, means[antenna].desired)
+            distance = add_dot(distance, seed[antenna].desired, means[antenna].desired)
             overlap = add_inner(overlap, seed[antenna].interferer, means[antenna].interferer)
         aligned = overlap.real
-        for r in range(1, n_rotations):
-            aligned = maximum(aligned, dot(overlap, rotations[r]))
-        distance = energy + children.outer[c].p00 + children.outer[c].p11 - 2 * (inner + aligned)
-        here, nearest = Nearest(distance, filled(distance, k), overlap), children.nearest[c]
-        children.nearest[c] = nearest = select(distance < nearest.distance, here, nearest)
+        for r in range(1, geometry.n_rotations):
+            aligned = minimum(aligned, dot(overlap, geometry.rotations[r]))
+        here = Nearest(distance + aligned, filled(distance, k), overlap)
+        nearest = select(here.distance < children.nearest[c].distance, here, children.nearest[c])
+        children.nearest[c] = nearest
         leader = challenged(leader, children.claims[c] * nearest.distance)
     return leader.index
 
 
 @inline
-def _align(children: Children, c: int, rotations: Table, n_rotations: int) -> None:
+def _align(children: Children, c: int, geometry: Geometry) -> None:
     """Rotate a child towards its seed, and turn its `outer` into its second moment."""
-    mixture, overlap, best = children.mixture, children.nearest[c].overlap, rotations[0]
-    for r in range(1, n_rotations):
-        best = select(dot(overlap, rotations[r]) > dot(overlap, best), rotations[r], best)
+    mixture, overlap, best = children.mixture, children.nearest[c].overlap, geometry.rotations[0]
+    for r in range(1, geometry.n_rotations):
+        other = geometry.rotations[r]
+        best = select(dot(overlap, other) < dot(overlap, best), other, best)
     moment = mixture.components[c].covariance + children.outer[c] * (1 / mixture.antennas)
     children.outer[c] = turned_covariance(moment, best)
     for antenna in range(mixture.antennas):
@@ -158,7 +194,7 @@ def _share(children: Children, c: int, k: int) -> Lanes:
 
 
 @inline
-def _match_moments(children: Children, count: int, kept: Mixture, k: int) -> None:
+def _match_moments(children: Children, count: int, heaviest: Lanes, kept: Mixture, k: int) -> None:
     """One Gaussian for cluster `k`. The spread of the means is averaged over antennas."""
     mass, moment = filled(children.weights[0], 0), filled(children.outer[0], 0)
     for c in range(count):
@@ -176,4 +212,4 @@ def _match_moments(children: Children, count: int, kept: Mixture, k: int) -> Non
     # Wider than the prior, a component would explode when the prior is divided out.
     capped = with_eigenvalues_within(covariance, 0.0, 1.0)
     dead = Component(filled(mass, -math.inf), prior_covariance(capped))
-    kept.components[k] = select(alive, Component(log(mass), capped), dead)
+    kept.components[k] = select(alive, Component(heaviest + log(mass), capped), dead)

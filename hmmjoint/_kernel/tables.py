@@ -11,14 +11,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hmmjoint._kernel.compiling import VECTOR_BYTES, inline
+from hmmjoint._kernel.compiling import inline, intrinsic
 from hmmjoint._kernel.lanes import Complex
 from hmmjoint._kernel.tracing import Traced
 
 Table = Any
 _INDEX = ir.IntType(64)
+_ALIGNMENT = 128  # of the widest lanes
 
 
 class _TableType(types.Type):
@@ -150,7 +151,7 @@ def table(_: Any, arena: Any, like: Traced, shape: Any) -> Any:
         strides = [_INDEX(1)]
         for extent in reversed(cgutils.unpack_tuple(builder, values[2])):
             strides.insert(0, builder.mul(strides[0], extent))
-        size = builder.mul(strides[0], _INDEX(len(like.struct) * VECTOR_BYTES))
+        size = builder.mul(strides[0], _INDEX(context.get_abi_sizeof(like.struct)))
         offset = builder.load(used)
         builder.store(builder.add(offset, size), used)
         start = builder.bitcast(builder.gep(memory, [offset]), like.struct.as_pointer())
@@ -177,6 +178,6 @@ def with_scratch(kernel: Any, *arguments: Any) -> None:
             f"the job is too large: it needs {size / 2**30:.1f} GB of working memory per core, and"
             f" the limit is {MAX_SCRATCH_BYTES / 2**30:.0f} GB"
         )
-    memory = np.empty(size + VECTOR_BYTES, np.uint8)
-    aligned = memory[-memory.ctypes.data % VECTOR_BYTES :]
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    aligned = memory[-memory.ctypes.data % _ALIGNMENT :]
     kernel(Arena(aligned, np.zeros(1, np.int64)), *arguments)

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple, TypeVar
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global, signature
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_builtin,
     lower_getattr_generic,
     models,
     register_model,
 )
 
-from hmmjoint._kernel.compiling import lane_count
+from hmmjoint._kernel.compiling import intrinsic, lane_count
 from hmmjoint._kernel.lanes import PRECISIONS, Complex, Lanes, Mask, Vector, parts
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,9 +44,13 @@ class Layout(NamedTuple):
 class Traced(types.Type):
     """Numba's type for `Lanes`, a `Mask`, or a dataclass of them."""
 
-    def __init__(self, layout: Layout, dtype: str) -> None:
-        self.layout, self.dtype = layout, dtype
-        super().__init__(f"{layout}<{dtype}>")
+    def __init__(self, layout: Layout, dtype: str, lanes: int) -> None:
+        self.layout, self.dtype, self.lanes = layout, dtype, lanes
+        super().__init__(f"{layout}<{lanes}x{dtype}>")
+
+    def of(self, value: Any) -> "Traced":
+        """The type of a symbolic value that was computed from one of this type."""
+        return Traced(_layout(value), self.dtype, self.lanes)
 
     @property
     def mangling_args(self) -> tuple[str, tuple[()]]:
@@ -54,7 +58,7 @@ class Traced(types.Type):
 
     def vector(self, leaf: type = Lanes) -> ir.VectorType:
         element = PRECISIONS[self.dtype].element if leaf is Lanes else ir.IntType(1)
-        return ir.VectorType(element, lane_count(self.dtype))
+        return ir.VectorType(element, self.lanes)
 
     @property
     def struct(self) -> ir.LiteralStructType:
@@ -105,8 +109,12 @@ def _symbolic(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value, l
     return Lanes(builder, _broadcast(builder, scalar, like.vector()))
 
 
+def _first_traced(kinds: Any) -> Traced:
+    return next(kind for kind in kinds if isinstance(kind, Traced))
+
+
 def _run(function: Callable[..., Any], context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    like = next(kind for kind in kinds if isinstance(kind, Traced))
+    like = _first_traced(kinds)
     pairs = zip(kinds, values, strict=True)
     return function(*(_symbolic(context, builder, kind, value, like) for kind, value in pairs))
 
@@ -114,17 +122,13 @@ def _run(function: Callable[..., Any], context: Any, builder: Any, kinds: Any, v
 @functools.cache
 def _result_type(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     """Found by a rehearsal, in an LLVM function that is thrown away."""
-    from numba.core.registry import cpu_target
-
     context = cpu_target.target_context
     arguments = ir.FunctionType(ir.VoidType(), [context.get_value_type(kind) for kind in kinds])
     rehearsal = ir.Function(ir.Module(), arguments, "rehearsal")
     builder = ir.IRBuilder(rehearsal.append_basic_block())
     result = _run(function, context, builder, kinds, rehearsal.args)
-    dtype = next(kind.dtype for kind in kinds if isinstance(kind, Traced))
-    if isinstance(result, tuple):
-        return types.Tuple([Traced(_layout(part), dtype) for part in result])
-    return Traced(_layout(result), dtype)
+    like = _first_traced(kinds)
+    return types.Tuple(list(map(like.of, result))) if isinstance(result, tuple) else like.of(result)
 
 
 def _emit(function: Callable[..., Any], context: Any, builder: Any, call: Any, values: Any) -> Any:
@@ -198,27 +202,19 @@ record(Complex)
 
 @intrinsic
 def zero_lanes(_: Any, example: Any) -> Any:
-    """Lanes of zeros, real or complex and single or double as the scalar `example` is."""
-    is_complex = isinstance(example, types.Complex)
+    """Lanes of zeros, real or complex and single or double as the scalar `example` is.
+
+    A tuple of n such scalars gives lanes that span n registers.
+    """
+    scalars = list(example) if isinstance(example, types.BaseTuple) else [example]
+    is_complex = isinstance(scalars[0], types.Complex)
     layout = Layout(Complex, (Layout(Lanes),) * 2) if is_complex else Layout(Lanes)
-    kind = Traced(layout, str(example.underlying_float if is_complex else example))
+    dtype = str(scalars[0].underlying_float if is_complex else scalars[0])
+    kind = Traced(layout, dtype, len(scalars) * lane_count(dtype))
     return kind(example), lambda *_: kind.struct(None)
-
-
-@intrinsic
-def any_lane(_: Any, mask: Traced) -> Any:
-    """Whether the mask holds in some lane. Results must not depend on the other lanes."""
-
-    def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        word = ir.IntType(lane_count(mask.dtype))
-        bits = builder.bitcast(builder.extract_value(values[0], 0), word)
-        return builder.icmp_unsigned("!=", bits, word(0))
-
-    return types.boolean(mask), emit
 
 
 @intrinsic
 def width(_: Any, value: Traced) -> Any:
     """The number of lanes in `value`."""
-    count = lane_count(value.dtype)
-    return types.intp(value), lambda context, *_: context.get_constant(types.intp, count)
+    return types.intp(value), lambda context, *_: context.get_constant(types.intp, value.lanes)

@@ -22,6 +22,7 @@ MAX_CURVES = 40
 _PANEL_INCHES = (3.7, 3.7)
 _LONE_PANEL_INCHES = (5.8, 4.0)
 _TOP_AXIS_INCHES = 1.0
+_FOOT_ROOM = 4
 _MAX_TICKS = 12
 _LOG_SPAN = 15  # a key whose values span this ratio gets a logarithmic axis
 _NAMES = {"snr_db": "SNR", "sir_db": "SIR"}
@@ -68,6 +69,10 @@ def draw(
             _draw_curve(axes, of_curve, metric, x, positions, styles[curve])
         _label_x(axes, x, positions)
         _label_panel(axes, name, metric, of_panel, x)
+    if metric not in RATES:
+        # The lower limit of a lone error lies decades below it, and would squeeze the curves.
+        floor = min(row[metric] or row[f"{metric}_high"] for row in rows) / _FOOT_ROOM
+        grid[0].set_ylim(bottom=max(grid[0].get_ylim()[0], floor))
     if any(row[metric] == 0 for row in rows) and metric in ERROR_RATES:
         legend["no errors: upper bound"] = UPPER_BOUND | {"color": "black"}
     add_legend(figure, legend)
@@ -171,6 +176,7 @@ def _draw_curve(
     high = np.where(np.isfinite(high), high, np.nan)
     axes.errorbar(at, value, [value - low, high - value], capsize=2, elinewidth=0.8, **style)
     axes.plot(at[bound], high[bound], **UPPER_BOUND, color=style["color"])
+    axes.vlines(at[bound], 0, high[bound], style["color"], linewidth=0.8, zorder=1.5)
 
 
 def _draw_level(axes: Axes, row: Table, metric: str, style: Table) -> None:

@@ -92,6 +92,8 @@ class Schedule:
         end = min([start + blocks, *(lane.issued for lane in waiting if lane.issued > start)])
         for lane in level:
             lane.issued = min(end, lane.horizon)
+        if point % 2:  # so that two workers compile different kernels first, and share them on disk
+            level.reverse()
         return Job(point, start, {lane.receiver: lane.issued for lane in level})
 
     def complete(self, job: Job, outcomes: list[Outcome]) -> None:

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 _COLOURS = ("#0072B2", "#D55E00", "#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "X", "P", "*", "<", ">", "h", "p")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-UPPER_BOUND: dict[str, Any] = {"marker": "v", "ms": 7, "linestyle": "none", "mfc": "white"}
+UPPER_BOUND: dict[str, Any] = {"marker": "v", "ms": 9, "ls": "none", "mfc": "none", "zorder": 4}
 _MOST_SHARING_A_COLOUR = 3
 _LEGEND_CHARACTERS_PER_INCH = 13
 _HANDLE_CHARACTERS = 9
@@ -35,7 +35,8 @@ def _curve_style(index: int, colour_index: int) -> dict[str, Any]:
         "marker": _MARKERS[index % len(_MARKERS)],
         "linestyle": _DASHES[index % len(_DASHES)],
         "markerfacecolor": "white" if index % 2 else colour,
-        "markersize": 5,
+        "markersize": 5.5 if index % 2 else 4.5,
+        "zorder": 2 if index % 2 else 3,  # where curves meet, a filled marker shows in a hollow one
         "linewidth": 1.3,
     }
 

@@ -13,6 +13,8 @@ from sims._run import run
 from sims._stop import MAX_COUNT
 from sims._study import Study
 
+_FEWEST_FRAMES = 10  # fewer may leave the reliability diagram with no bit in doubt
+
 
 def draw_gallery(folder: Path, max_frames: int | None, **where_to_run: Any) -> list[str]:
     """Write the figures and return their names."""
@@ -22,7 +24,9 @@ def draw_gallery(folder: Path, max_frames: int | None, **where_to_run: Any) -> l
         notify(f"Study {name!r}")
         if max_frames is None:
             return shipped
-        most = min(whole("max_frames", max_frames, 1, MAX_COUNT), shipped.stop["max_frames"])
+        most = min(
+            whole("max_frames", max_frames, _FEWEST_FRAMES, MAX_COUNT), shipped.stop["max_frames"]
+        )
         return replace(shipped, stop={**shipped.stop, "max_frames": most})
 
     comparison = run(study("comparison"), folder, **where_to_run)

@@ -106,8 +106,10 @@ def positive_mean(values: Moments) -> Estimate:
     The limits are quantiles of a gamma law with the mean's moments. The upper one allows for one
     more frame as bad as the worst so far.
     """
-    if values.frames < 2 or not 0 < values.mean < math.inf:
+    if values.mean <= 0:
         return signed_mean(values)
+    if values.frames < 2 or values.mean == math.inf:
+        return Estimate(values.mean, 0.0, math.inf)
     low = _gamma_quantile(values, _TAIL)
     high = _gamma_quantile(values.with_one_more(values.largest), 1 - _TAIL)
     return Estimate(values.mean, low, max(high, values.mean))

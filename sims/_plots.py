@@ -180,12 +180,12 @@ def _draw_curve(
 
 
 def _draw_level(axes: Axes, row: Table, metric: str, style: Table) -> None:
-    level = row[metric] or row[f"{metric}_high"]
-    look = style if row[metric] else style | {"marker": UPPER_BOUND["marker"]}
-    axes.axhline(level, **look)
-    axes.axhspan(
-        row[f"{metric}_low"], row[f"{metric}_high"], color=style["color"], alpha=0.15, lw=0
-    )
+    value, low, high = (row[metric + limit] for limit in ("", "_low", "_high"))
+    bound = value == 0 and metric in ERROR_RATES
+    marker = UPPER_BOUND["marker"] if bound else style["marker"]
+    axes.axhline(high if bound else value, **style | {"marker": marker})
+    if math.isfinite(high - low):
+        axes.axhspan(low, high, color=style["color"], alpha=0.15, linewidth=0)
 
 
 def _label_x(axes: Axes, x: str, positions: dict[Any, float]) -> None:

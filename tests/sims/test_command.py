@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import sims
 from sims.__main__ import main
 from tests.sims.helpers import start, write_study
 
@@ -48,6 +49,22 @@ def test_a_mistake_gets_one_line_before_any_work(tmp_path, monkeypatch, capsys, 
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "results").exists()
+
+
+def test_a_draft_of_every_figure(tmp_path):
+    assert main(["figures", "--out", str(tmp_path), "--workers", "1", "--max-frames", "10"]) == 0
+    names = {
+        "ber",
+        "channel_mse",
+        "components",
+        "reliability",
+        "factor_graph",
+        "hidden_markov_model",
+    }
+    for pattern in ("*.png", "*.pdf"):
+        assert {file.stem for file in tmp_path.glob(pattern)} == names
+    receivers = {row["receiver"] for row in sims.load(tmp_path).rows}
+    assert receivers == {"bp", "talk", "linear", "genie", "ideal"}
 
 
 def test_a_shipped_study_can_be_printed(capsys):

@@ -18,7 +18,8 @@ _LEVELS = (
     Budget(components=4, opening_components=8, merge=True, pairs=6),
     Budget(components=6, opening_components=12, merge=True, pairs=10),
     Budget(components=8, opening_components=16, merge=True, pairs=14),
-    Budget(components=14, opening_components=20, merge=True, pairs=28),
+    Budget(components=12, opening_components=18, merge=True, pairs=24),
+    Budget(components=16, opening_components=22, merge=True, pairs=32),
 )
 
 # The least of max(1 - a^2, N0 / power) that each precision can resolve.
@@ -55,9 +56,11 @@ def _effort(link: Link) -> Budget:
     gap = pilot_gap(link.desired)
     drift = gap * (1 - min(user.correlation for user in link.users))
     points = max(len(user.constellation.points) for user in link.users)
-    if points > 2 or gap > 16:
-        level = 3 + (link.antennas > 3 or points > 4)
-    elif gap > 8 or drift > 0.3:
+    if gap > 16:
+        level = 4 + (link.antennas > 3)
+    elif points > 2:
+        level = 3 + (points > 4 or gap > 8)
+    elif gap > 8 or drift > 0.15:
         level = 2 + (link.antennas > 3)
     else:
         level = int(gap > 4 or drift > 0.045 or link.antennas > 4)

@@ -44,8 +44,8 @@ class ExactReceiver:
         counts = [user.bits_in(seen.n_symbols) for user in link.users]
         if sum(counts) > MAX_BITS or 2 ** sum(counts) * seen.n_symbols**3 > MAX_WORK:
             raise ValueError(
-                f"a frame of {seen.n_symbols} symbols with {sum(counts)} unknown bits is too long to"
-                f" enumerate: the limits are {MAX_BITS} bits, and 2^bits x symbols^3 = 2^33"
+                f"a frame of {seen.n_symbols} symbols with {sum(counts)} unknown bits is too long"
+                f" to enumerate: the limits are {MAX_BITS} bits, and 2^bits x symbols^3 = 2^33"
             )
         sums = _sum_over_sequences(seen, link, sum(counts))
         mean = {name: _per_frame(total, 1 / sums.mass) for name, total in sums.moments.items()}
@@ -96,7 +96,7 @@ def _sum_over_sequences(seen: Observation, link: Link, n_bits: int) -> _Sums:
         bits = np.arange(start, min(start + step, 2**n_bits))[:, None] >> np.arange(n_bits) & 1
         for index, mask in enumerate(masks):
             model = _Conditioned(link, bits, ~mask)
-            for frame in np.flatnonzero(mask_of.ravel() == index):
+            for frame in np.flatnonzero(mask_of.ravel() == index).tolist():
                 _add(sums, frame, bits, log_priors[frame], *model.given(seen.received[frame]))
     return sums
 

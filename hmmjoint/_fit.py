@@ -165,10 +165,9 @@ def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Ob
     skip = -(-max(len(user.preamble) for user in like.users) // like.period) * like.period
     pieces = (seen.n_symbols - skip) // length
     if pieces > 1 and any(like.desired.pilots):
-        received, missing = (
-            array[:, skip : skip + pieces * length].reshape(-1, length, *array.shape[2:])
-            for array in (received, missing)
-        )
+        stretch = slice(skip, skip + pieces * length)
+        received = received[:, stretch].reshape(-1, length, like.antennas)
+        missing = missing[:, stretch].reshape(-1, length)
         interferer = like.interferer and like.interferer.starting_at(skip)
         like = replace(like, desired=like.desired.starting_at(skip), interferer=interferer)
     useful = np.flatnonzero(~missing.all(axis=1))

@@ -21,7 +21,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(link: Link, start: int, length: int, rotations: int, as_noise: bool) -> Layout:
-    """Symbols `start` onwards, at unit total power; `as_noise` moves the interferer to the noise."""
+    """Symbols `start` onwards, at unit total power; `as_noise` makes the interferer noise."""
     build = _cached if length <= _LONGEST_CACHED else _build
     return build(link, start, length, rotations, as_noise)
 

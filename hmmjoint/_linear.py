@@ -1,7 +1,7 @@
 """Linear channel estimation, with the interferer taken as noise."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -71,7 +71,8 @@ def _soft_symbols(
     constellation, is_data = user.constellation, user.data_mask(n_symbols)
     width = constellation.bits_per_symbol
     half_sign = 0.5 * np.tanh(0.5 * llr)  # P(bit 0) - 1/2
-    mean = energy = np.zeros(())
+    mean: Any = 0j
+    energy = 0.0
     for point, label in zip(constellation.points, constellation.labels, strict=True):
         probability = 1.0
         for position, bit in enumerate(label):

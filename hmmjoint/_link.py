@@ -200,10 +200,9 @@ class Link:
         pilot_period : int or None
             Every so many symbols, from the first, is the all-zero-bits point.
         """
-        shared = dict(correlation=correlation, doppler=doppler, constellation=constellation)
-        return cls.from_dict(
-            dict(shared, snr_db=snr_db, sir_db=sir_db, antennas=antennas, pilot_period=pilot_period)
-        )
+        table = {"snr_db": snr_db, "sir_db": sir_db, "correlation": correlation, "doppler": doppler}
+        frame = {"antennas": antennas, "pilot_period": pilot_period, "constellation": constellation}
+        return cls.from_dict(table | frame)
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> "Link":

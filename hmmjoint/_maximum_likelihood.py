@@ -60,7 +60,7 @@ def _nelder_mead(
 
 
 def _covariance(terms: Terms, x: Vector, greatest: Vector) -> Vector:
-    """The inverse Fisher information. The terms' scores are uncorrelated, so their squares sum to it.
+    """The inverse of the Fisher information, summed over the terms' uncorrelated scores.
 
     A parameter too small to matter gets a longer step up, so its error shows how large it could be.
     """

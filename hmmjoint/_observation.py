@@ -17,7 +17,7 @@ _ANY_POWER = (0.0, math.inf)
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Samples and priors that fit a link, with one axis of frames. The arrays may be the caller's."""
+    """Samples and priors that fit a link, with one axis of frames. They may be the caller's."""
 
     received: NDArray[np.complexfloating]  # (frames, symbols, antennas)
     missing: NDArray[np.bool_]  # (frames, symbols)

@@ -67,7 +67,9 @@ def take_census(
     def screen(frames: slice) -> None:
         for start in range(0, n_symbols, _SAMPLES_AT_ONCE):  # more than once only for lone frames
             block = frames, slice(start, start + _SAMPLES_AT_ONCE)
-            samples = np.require(received[block], np.complex128, "CWA").reshape(-1, antennas)
+            samples = np.require(received[block], np.complex128, ["C", "W", "A"]).reshape(
+                -1, antennas
+            )
             masked = missing[block].ravel().copy()
             part = Census(*screening.screen(samples, missing[block].ravel(), *bounds))
             if part.peak_power == math.inf:  # a finite sample's power may overflow too
@@ -118,6 +120,6 @@ def check_scale(census: Census, link: Link, n_symbols: int) -> None:
     else:
         return
     raise ValueError(
-        f"the scale of received is not the link's, whose power is {link.total_power:.3g}: {finding}."
-        ' fit_link finds the powers from the samples; outliers="keep" goes on regardless'
+        f"the scale of received is not the link's, whose power is {link.total_power:.3g}:"
+        f' {finding}. fit_link finds the powers; outliers="keep" goes on regardless'
     )

@@ -23,7 +23,7 @@ Array = NDArray[Any]
 _HELD_NUMBERS = 2**19  # per lane, in the future messages of one segment: 32 MB in all
 _LONGEST_SEGMENT = 2048
 _MOST_IN_WIDE_LANES = 8  # components; more would overflow the first-level cache
-_SCALARS = {
+_SCALARS: dict[tuple[str, bool], np.number] = {
     ("single", False): np.float32(0),
     ("double", False): np.float64(0),
     ("single", True): np.complex64(0),
@@ -60,9 +60,9 @@ def hidden_rotations(link: Link, observation: Observation) -> int:
 def run(
     observation: Observation, link: Link, recipe: Recipe, workers: int | None
 ) -> dict[str, Any]:
-    """The log-likelihood and the wanted outputs, by the names that `Observation.posterior` takes."""
+    """The log-likelihood and the wanted outputs, named as `Observation.posterior` wants."""
     n_frames, n_symbols, antennas = observation.received.shape
-    like = _lane_type(link, recipe, n_frames)
+    like = _lane_type(link, recipe, n_frames * _windows.windows_per_frame(link, n_symbols))
     lanes = len(like) * lane_count(like[0].real.dtype)
     bits = [user.bits_in(n_symbols) for user in link.users]
     shapes = {
@@ -94,15 +94,15 @@ def run(
     return outputs | {"log_likelihood": log_likelihood}
 
 
-def _lane_type(link: Link, recipe: Recipe, n_frames: int) -> tuple[np.number, ...]:
-    """Two registers at a time hide the latency of small mixtures, if there are frames to fill them."""
+def _lane_type(link: Link, recipe: Recipe, n_windows: int) -> tuple[np.number, ...]:
+    """Two registers at a time hide the latency of small mixtures, if the job can fill them."""
     users = link.users[:1] if recipe.interferer_is_noise else link.users
     is_complex = any(
         s.imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble)
     )
     scalar = _SCALARS[choose_precision(link, recipe.precision), is_complex]
     small = scalar.dtype == np.float32 and recipe.budget.opening_components <= _MOST_IN_WIDE_LANES
-    return (scalar,) * (2 if small and n_frames >= 4 * lane_count(np.float32) else 1)
+    return (scalar,) * (2 if small and n_windows >= 4 * lane_count(np.float32) else 1)
 
 
 def _run_windows(
@@ -127,7 +127,7 @@ def _run_windows(
     def given(array: Array | None, dtype: type, user: User | None = None) -> Array:
         if array is None:
             return np.empty((0, 0), dtype)
-        return np.require(view(array, low, high, user), dtype, "CWA")
+        return np.require(view(array, low, high, user), dtype, ["C", "W", "A"])
 
     def wanted(name: str, ndim: int, user: User | None = None) -> Array:
         if name not in outputs:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -82,7 +83,7 @@ def simulate(
     rng, shape = _checks.generator(rng), (n_frames, n_symbols, link.antennas)
     received, scale = complex_normal(rng, shape), math.sqrt(link.noise_variance)
     settings = (("", bits, fading), ("interferer_", interferer_bits, interferer_fading or fading))
-    truth = {}
+    truth: dict[str, Any] = {}
     for user, (prefix, given, process) in zip(link.users, settings, strict=False):
         data = _data_bits(user, f"{prefix}bits", given, (n_frames, user.bits_in(n_symbols)), rng)
         x = user.modulate(data, n_symbols)
@@ -92,7 +93,7 @@ def simulate(
         drawing.add_signal(received, scale, h, x)
         scale = 1.0
         truth |= {f"{prefix}bits": data, f"{prefix}symbols": x, f"{prefix}channel": h}
-    return Frames(received, **truth)  # type: ignore[arg-type]
+    return Frames(received, **truth)
 
 
 def _data_bits(

@@ -15,7 +15,7 @@ def check_workers(workers: int | None) -> None:
 
 
 def worker_count(workers: int | None) -> int:
-    """None means HMMJOINT_WORKERS if that is set, and otherwise every core that the process may use."""
+    """None means HMMJOINT_WORKERS if that is set, or else every core open to the process."""
     if workers is not None:
         check_workers(workers)
         return workers

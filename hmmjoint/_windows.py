@@ -14,11 +14,11 @@ from hmmjoint._link import Link
 _SYMBOLS_PER_TASK = 2**16
 _SHORTEST_CUT_FRAME = 2**15
 _MEMORY_SPANS = 16  # an overlap of this many times 1 / (1 - a) leaves a correlation of 1e-7
-_WINDOW_MULTIPLE = 32  # whole vectors, on two cores
+_WINDOW_MULTIPLE = 64  # whole vectors, on two cores
 
 
 class Windows(NamedTuple):
-    """`repeats` like windows, one after another, of each of some frames. One or the other is single.
+    """The same window of several frames, or `repeats` like windows in a row of one frame.
 
     Outputs come from `core` symbols of each; `lead` and `trail` more only warm the filters up.
     """
@@ -39,6 +39,21 @@ class Windows(NamedTuple):
         return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
 
 
+def _margins(link: Link) -> tuple[int, int]:
+    """Where like windows can start, and how far they must overlap for the filters to forget."""
+    overlap = math.ceil(_MEMORY_SPANS / max(1 - max(u.correlation for u in link.users), 1e-16))
+    return overlap + max(len(user.preamble) for user in link.users), overlap
+
+
+def windows_per_frame(link: Link, n_symbols: int) -> int:
+    """1 if the frame is short, or not many times longer than the fading's memory."""
+    head, overlap = _margins(link)
+    share = (n_symbols - head - overlap) / _WINDOW_MULTIPLE
+    if n_symbols < _SHORTEST_CUT_FRAME or share < max(overlap / 2, 16 * link.period):
+        return 1
+    return _WINDOW_MULTIPLE * max(1, round(share / max(8 * overlap, 64 * link.period, 2048)))
+
+
 def plan(link: Link, n_frames: int, n_symbols: int, lanes: int, workers: int) -> list[Windows]:
     """Independent tasks whose cores cover every symbol once."""
     share = -(-n_frames // (workers * lanes)) * lanes
@@ -48,16 +63,12 @@ def plan(link: Link, n_frames: int, n_symbols: int, lanes: int, workers: int) ->
         frames = (slice(i, min(i + chunk, n_frames)) for i in range(0, n_frames, chunk))
         return [Windows(part, start, core, lead, trail) for part in frames]
 
-    a = max(user.correlation for user in link.users)
-    period = link.period
-    overlap = math.ceil(_MEMORY_SPANS / (1 - a)) if a < 1 else n_symbols
-    head = overlap + max(len(user.preamble) for user in link.users)
-    span = n_symbols - head - overlap
-    if n_symbols < _SHORTEST_CUT_FRAME or span < _WINDOW_MULTIPLE * max(overlap, 16 * period):
+    count = windows_per_frame(link, n_symbols)
+    if count == 1:
         return across_frames(0, n_symbols)
-    ideal_core = max(8 * overlap, 64 * period, 2048)
-    count = _WINDOW_MULTIPLE * max(1, round(span / (_WINDOW_MULTIPLE * ideal_core)))
-    core = span // (count * period) * period  # so that every window has the same pilots
+    head, overlap = _margins(link)
+    # A whole number of periods, so that every window has the same pilots.
+    core = (n_symbols - head - overlap) // (count * link.period) * link.period
     tail = head + count * core
     middle = [
         Windows(slice(frame, frame + 1), head + i * core, core, overlap, overlap, lanes)

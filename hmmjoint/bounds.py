@@ -42,7 +42,7 @@ def known_channel(
 ) -> Posterior:
     """Detect each symbol knowing h and h', but not the interferer's data."""
     seen = _observe(frames, link, outliers, workers)
-    n_frames, n_symbols, antennas = seen.received.shape
+    n_frames, n_symbols = seen.missing.shape
     h = frames.channel.reshape(seen.received.shape)
     g = h if frames.interferer_channel is None else frames.interferer_channel.reshape(h.shape)
     times = np.flatnonzero(link.desired.data_mask(n_symbols))

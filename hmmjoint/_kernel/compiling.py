@@ -15,13 +15,14 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_FEATURES = numba.config.CPU_FEATURES
+_CONFIG: Any = numba.config
+_FEATURES = _CONFIG.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = codegen.get_host_cpu_features()
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
 
 # Kernels allocate nothing, so they need no reference counts; nor checks for division by zero.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 _SOURCES = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -58,7 +59,7 @@ def kernel(function: F) -> F:
 
     @functools.cache
     def variant(argument_types: tuple[Any, ...]) -> Any:
-        identity = f"{_SOURCES}{_FEATURES}{numba.config.CPU_NAME}{argument_types}"
+        identity = f"{_SOURCES}{_FEATURES}{_CONFIG.CPU_NAME}{argument_types}"
         twin = types.FunctionType(function.__code__, function.__globals__)
         twin.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:16]
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)

@@ -129,7 +129,7 @@ def prior_covariance(like: Hermitian) -> Hermitian:
 
 
 @formula
-def with_eigenvalues_within(p: Hermitian, least: Lanes, greatest: Lanes) -> Hermitian:
+def with_eigenvalues_within(p: Hermitian, least: Operand, greatest: Operand) -> Hermitian:
     """P with its eigenvalues clipped. It is untouched where they need no clipping."""
     middle = (p.p00 + p.p11) * 0.5
     radius = sqrt(abs2((p.p00 - p.p11) * 0.5) + abs2(p.p01))
@@ -191,8 +191,8 @@ class Gain:
 
 
 @formula
-def updated(c: Component, u: Hypothesis, antennas: Lanes) -> tuple[Component, Gain]:
-    """The part of a Kalman update that does not depend on the sample. It leaves out pi^-antennas."""
+def updated(c: Component, u: Hypothesis, antennas: Operand) -> tuple[Component, Gain]:
+    """The part of a Kalman update that does not depend on the sample, less pi^-antennas."""
     p = c.covariance
     k = times(p, Channels(conj(u.x), conj(u.z)))
     s = maximum(add_dot(add_dot(u.noise, k.desired, conj(u.x)), k.interferer, conj(u.z)), u.noise)
@@ -223,7 +223,7 @@ def widening(p: Hermitian) -> Hermitian:
 
 
 @formula
-def widened(c: Component, outer: Hermitian, antennas: Lanes) -> Component:
+def widened(c: Component, outer: Hermitian, antennas: Operand) -> Component:
     """`c` over the root of the prior; `outer` sums m m^H over its means."""
     p, g = c.covariance, widening(c.covariance)
     log_mass = antennas * log(g.determinant) + 0.5 * trace_of_product(g, outer)
@@ -231,8 +231,8 @@ def widened(c: Component, outer: Hermitian, antennas: Lanes) -> Component:
 
 
 @formula
-def product_log_weight(a: Component, b: Component, gap: Hermitian, antennas: Lanes) -> Lanes:
-    """The weight of a product of Gaussians; `gap` sums d d^H over the differences of their means."""
+def product_log_weight(a: Component, b: Component, gap: Hermitian, antennas: Operand) -> Lanes:
+    """The weight of a product; `gap` sums d d^H over the differences of the means."""
     s = a.covariance + b.covariance
     misfit = trace_of_product(s.adjugate, gap) / s.determinant
     return a.log_weight + b.log_weight - misfit - antennas * log(s.determinant)

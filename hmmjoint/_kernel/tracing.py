@@ -141,18 +141,19 @@ def _emit(function: Callable[..., Any], context: Any, builder: Any, call: Any, v
     return packed(result)
 
 
-def _register(key: Any, function: Callable[..., Any], *signatures: tuple[Any, ...]) -> None:
+def _register(target: Any, function: Callable[..., Any], *signatures: tuple[Any, ...]) -> None:
     class Template(AbstractTemplate):
+        key = target
+
         def generic(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             if kwargs or not any(isinstance(kind, Traced) for kind in args):
                 return None
             kinds = tuple(map(types.unliteral, args))
             return signature(_result_type(function, kinds), *kinds)
 
-    Template.key = key
-    infer_global(key, types.Function(Template))
+    infer_global(target, types.Function(Template))
     for arguments in signatures:
-        lower_builtin(key, *arguments)(functools.partial(_emit, function))
+        lower_builtin(target, *arguments)(functools.partial(_emit, function))
 
 
 def formula(function: F) -> F:
@@ -173,7 +174,7 @@ def record(kind: Any) -> Any:
 class _Attributes(AttributeTemplate):
     key = Traced
 
-    def generic_resolve(self, kind: Traced, name: str) -> Any:
+    def generic_resolve(self, kind: Traced, name: str) -> Any:  # type: ignore[override]
         return _result_type(_getter(name), (kind,))
 
 
@@ -206,7 +207,7 @@ def zero_lanes(_: Any, example: Any) -> Any:
 
     A tuple of n such scalars gives lanes that span n registers.
     """
-    scalars = list(example) if isinstance(example, types.BaseTuple) else [example]
+    scalars = example.types if isinstance(example, types.UniTuple) else [example]
     is_complex = isinstance(scalars[0], types.Complex)
     layout = Layout(Complex, (Layout(Lanes),) * 2) if is_complex else Layout(Lanes)
     dtype = str(scalars[0].underlying_float if is_complex else scalars[0])

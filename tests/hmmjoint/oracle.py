@@ -1,4 +1,4 @@
-"""The posterior by brute force: one dense Gaussian per symbol sequence, from the link's fields alone."""
+"""The posterior by brute force: a dense Gaussian per symbol sequence."""
 
 import itertools
 from types import SimpleNamespace

@@ -51,19 +51,25 @@ def pilot_gap(user: User) -> float:
     return max(b - a for a, b in itertools.pairwise([*places, places[0] + len(user.pilots)]))
 
 
-def _effort(link: Link) -> Budget:
+def _level(link: Link) -> int:
     """Harder links have more ways to go wrong between one pilot and the next."""
     gap = pilot_gap(link.desired)
     drift = gap * (1 - min(user.correlation for user in link.users))
     points = max(len(user.constellation.points) for user in link.users)
-    if gap > 16:
-        level = 4 + (link.antennas > 3)
-    elif points > 2:
-        level = 3 + (points > 4 or gap > 8)
-    elif gap > 8 or drift > 0.15:
-        level = 2 + (link.antennas > 3)
-    else:
-        level = int(gap > 4 or drift > 0.045 or link.antennas > 4)
+    many = link.antennas > 3  # their spreads are averaged in a merge, which then loses more
+    demands = (
+        (1, gap > 4 or drift > 0.045 or link.antennas > 4),
+        (2 + many, gap > 8 or drift > 0.15),
+        (2 + (gap > 4) + (link.antennas > 4), many and link.snr_db < 0),
+        (3, drift > 1 or link.sir_db < -20),
+        (3 + (points > 4 or gap > 8), points > 2),
+        (4 + many, gap > 16),
+    )
+    return max((level for level, applies in demands if applies), default=0)
+
+
+def _effort(link: Link) -> Budget:
+    level = _level(link)
     budget = _LEVELS[level]
     # A weak interferer's near-equal pairs crowd out the light one that has h's other sign.
     if link.sir_db > _WEAK_INTERFERER_DB:

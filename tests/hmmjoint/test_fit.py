@@ -85,14 +85,13 @@ def test_a_long_frame_is_fitted_from_an_excerpt():
     assert fit.link.sir_db == pytest.approx(3, abs=1)
 
 
-def test_on_jakes_fading_fitting_and_the_doppler_rule_beat_j0():
+def test_on_jakes_fading_fitting_and_the_doppler_rule_near_the_genie_and_j0_does_not():
     rule = hj.Link.from_db(20, 3, doppler=0.005, antennas=2)
     j0 = hj.Link.from_db(20, 3, correlation=special.j0(2 * np.pi * 0.005), antennas=2)
     frames = hj.simulate(rule, 20_000, 200, rng=7, fading=hj.Jakes(0.005))
     fitted = hj.fit_link(frames.received[:100], like=j0).link
     counts = [errors(BP(frames.received, link), frames) for link in (fitted, rule, j0)]
-    assert 8 * counts[0] < counts[2]
-    assert counts[1] < 1.25 * counts[0]
+    assert max(counts[:2]) < 2 * errors(hj.bounds.known_channel(frames, rule), frames) < counts[2]
 
 
 def test_too_few_samples_are_refused():

@@ -20,6 +20,7 @@ _LEVELS = (
     Budget(components=8, opening_components=16, merge=True, pairs=14),
     Budget(components=12, opening_components=18, merge=True, pairs=24),
     Budget(components=16, opening_components=22, merge=True, pairs=32),
+    Budget(components=24, opening_components=32, merge=True, pairs=48),
 )
 
 # The least of max(1 - a^2, N0 / power) that each precision can resolve.
@@ -62,7 +63,8 @@ def _level(link: Link) -> int:
         (2 + many, gap > 8 or drift > 0.15),
         (2 + (gap > 4) + (link.antennas > 4), many and link.snr_db < 0),
         (3, drift > 1 or link.sir_db < -20),
-        (3 + (points > 4 or gap > 8), points > 2),
+        (3 + (points > 4), points > 2),
+        (5 + (gap > 8), points > 2 and gap > 4),
         (4 + many, gap > 16),
     )
     return max((level for level, applies in demands if applies), default=0)

@@ -20,8 +20,8 @@ from hmmjoint._threads import in_chunks, worker_count
 from hmmjoint._windows import Windows
 
 Array = NDArray[Any]
-_HELD_NUMBERS = 2**19  # per lane, in the future messages of one segment: 32 MB in all
-_LONGEST_SEGMENT = 2048
+_HELD_NUMBERS = 2**18  # per lane, in stored future messages: 16 or 32 MB in all
+_SHORT_SEGMENT = 64
 _MOST_IN_WIDE_LANES = 8  # components; more would overflow the first-level cache
 _SCALARS: dict[tuple[str, bool], np.number] = {
     ("single", False): np.float32(0),
@@ -105,6 +105,12 @@ def _lane_type(link: Link, recipe: Recipe, n_windows: int) -> tuple[np.number, .
     return (scalar,) * (2 if small and n_windows >= 4 * lane_count(np.float32) else 1)
 
 
+def _segment(core: int, budget: Budget, antennas: int) -> int:
+    """Hold all the future messages if that is cheap; else few enough to stay in the cache."""
+    numbers = core * budget.opening_components * (5 + 4 * antennas)
+    return core if numbers <= _HELD_NUMBERS else max(_SHORT_SEGMENT, math.isqrt(core) // 4)
+
+
 def _run_windows(
     windows: Windows,
     observation: Observation,
@@ -156,14 +162,13 @@ def _run_windows(
         )
     )
     received = given(observation.received, complex)
-    numbers = recipe.budget.opening_components * (5 + 4 * link.antennas)
     job = Job(
         like=like,
         budget=recipe.budget,
         senders=(desired, interferer),
         symmetry=layout.symmetry,
         openings=layout.openings,
-        segment=min(_LONGEST_SEGMENT, max(_HELD_NUMBERS // numbers, math.isqrt(windows.core))),
+        segment=_segment(windows.core, recipe.budget, link.antennas),
         unit=math.sqrt(link.total_power),
         received=received,
         missing=given(observation.missing, bool),

@@ -20,8 +20,8 @@ def write_channels(job: Job, first: int, t: int, trial: Trial, e: Evidence, s: S
     n_x, n_z, means = trial.n_x, trial.n_z, s.posterior.means
     variance, (desired, interferer) = _set_probabilities(s, e, n_x, n_z), job.senders
     own, other = desired.pattern.amplitude * job.unit, interferer.pattern.amplitude * job.unit
-    prefetch(desired.channel, first, t - job.begin, width(variance))
-    prefetch(job.interference, first, t - job.begin, width(variance))
+    prefetch(desired.channel, first, t - job.begin, width(variance), 1)
+    prefetch(job.interference, first, t - job.begin, width(variance), 1)
     for antenna in range(s.posterior.antennas):
         mean = filled(means[0][antenna], 0)
         interference = mean.interferer

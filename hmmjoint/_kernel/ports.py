@@ -17,7 +17,7 @@ from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.tables import Table
 from hmmjoint._kernel.tracing import width
 
-_CACHE_LINE = 64
+_CACHE_LINE, _CACHE_SHARE = 64, 2**18
 
 
 @inline
@@ -60,15 +60,22 @@ def _compile_scaled(number: Any, scale: Any) -> Any:
 
 
 @inline
-def prefetch(array: np.ndarray, first: int, t: int, lanes: int) -> None:
-    """Ask for part `t` of the next vector's frames. An address past the array's end is harmless.
+def prefetch(array: np.ndarray, first: int, t: int, lanes: int, step: int) -> None:
+    """Ask for what will be wanted soon: there are too many lanes for the processor to foresee it.
 
-    The lanes make too many streams for the processor to foresee.
+    That is part `t` of the next vector's frames if they fit in the cache, and otherwise these
+    frames some way on, in the direction of `step`. An address outside the array is harmless.
     """
     frame_bytes, symbol_bytes = array.strides[:2]
-    start = np.intp(array.ctypes.data) + (first + lanes) * frame_bytes + t * lanes * symbol_bytes
-    for offset in range(0, lanes * symbol_bytes, _CACHE_LINE):
-        _prefetch_line(start + offset)
+    start = np.intp(array.ctypes.data) + first * frame_bytes
+    if frame_bytes * lanes <= _CACHE_SHARE:
+        start += lanes * (frame_bytes + t * symbol_bytes)
+        for offset in range(0, lanes * symbol_bytes, _CACHE_LINE):
+            _prefetch_line(start + offset)
+    else:
+        start += t * symbol_bytes + step * 4 * _CACHE_LINE
+        for lane in range(lanes):
+            _prefetch_line(start + lane * frame_bytes)
 
 
 @intrinsic

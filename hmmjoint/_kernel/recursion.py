@@ -104,7 +104,7 @@ def _sweep(
     smoothing = used and job.channel_variance.size > 0
     for i in range(stop - start):
         t = start + i if way == FORWARD else stop - 1 - i
-        read_sample(job, first, t, e)
+        read_sample(job, first, t, 1 if way == FORWARD else -1, e)
         if smoothing and way == FORWARD:
             trial = _smooth(job, first, t, w, count, t - start)
         else:

@@ -147,11 +147,8 @@ def _attract(children: Children, count: int, seed: Table, k: int, geometry: Geom
 
     |m - s|^2 is expanded, so that each rotation of m costs one product.
     """
-    antennas, metric, blank = (
-        children.mixture.antennas,
-        geometry.metric[0],
-        filled(children.outer[0], 0),
-    )
+    antennas, metric = children.mixture.antennas, geometry.metric[0]
+    blank = filled(children.outer[0], 0)
     energy, leader = blank.p00, no_leader(blank.p00)
     for antenna in range(antennas):
         s = seed[antenna]

@@ -40,7 +40,7 @@ def test_checkpoints_change_nothing(monkeypatch):
     link = hj.Link.from_db(0, 3, correlation=1, antennas=2)
     y = hj.simulate(link, 3, 1000, rng=2).received
     whole = hj.BeliefPropagation()(y, link)
-    monkeypatch.setattr(_recursion, "_LONGEST_SEGMENT", 37)
+    monkeypatch.setattr(_recursion, "_HELD_NUMBERS", 0)
     assert_same(hj.BeliefPropagation()(y, link), whole)
 
 

@@ -81,9 +81,11 @@ def studies(name: Annotated[str | None, typer.Argument()] = None) -> None:
 def _run_and_show(
     study: "sims.Study | Path", out: Path, workers: int | None, scheduler: str | None
 ) -> None:
+    from sims import Interrupted  # not in the handler, which Ctrl-C may reach mid-import
+
     try:
         results = sims.run(study, out, workers=workers, scheduler=scheduler)
-    except sims.Interrupted as interrupt:
+    except Interrupted as interrupt:
         print(interrupt.results)
         raise  # Typer then exits with status 130
     print(f"{results}\n\nThe tables and figures are in {out}.")

@@ -12,6 +12,7 @@ import numpy as np
 
 import hmmjoint as hj
 from sims import _scoring
+from sims._design import Case
 from sims._metrics import Scores
 from sims._plan import describe
 from sims._plugins import is_library
@@ -19,7 +20,6 @@ from sims._receivers import INFORMATION_RATE, Receiver
 from sims._scenario import Batch
 from sims._schedule import Job
 from sims._store import Outcome
-from sims._study import Case
 from sims._track import frames_in_block
 
 _WARM_UP_FRAMES = 32

@@ -25,7 +25,7 @@ from sims._sweep import Table
 
 _DOTS_PER_INCH = 200
 _RECORD_FIELDS = {".png": "Description", ".pdf": "Subject"}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+@-]")
 _MATLAB_NAME_LENGTH = 63
 
 # It complains of the dates inside Matplotlib's own fonts.
@@ -86,7 +86,7 @@ def _write_csv(path: Path, rows: list[Table]) -> None:
 
 
 def _csv_cell(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+    if isinstance(value, str) and _FORMULA_START.match(value):
         return f"'{value}"  # or a spreadsheet would run it
     return None if isinstance(value, float) and math.isnan(value) else value
 

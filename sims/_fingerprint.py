@@ -8,8 +8,8 @@ rest of a script does not. An installed package counts as a whole.
 import ast
 import dis
 import hashlib
-import importlib
 import importlib.util
+import pickle
 import sys
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -34,6 +34,7 @@ _CODE_FIELDS = (
     *("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable"),
     *("co_argcount", "co_kwonlyargcount", "co_flags"),
 )
+_LOOKUPS = {"eval", "exec", "globals", "__import__", "importlib", "import_module"}
 _PICKLE_PROTOCOL = 4
 
 
@@ -78,7 +79,7 @@ class Fingerprinter:
             named = [self._home(value.__module__), value.__qualname__]
             if is_library(value.__module__):
                 return named
-            return [*named, value.__bases__, _members(value)]
+            return [*named, type(value), value.__bases__, _members(value)]
         return self._object_parts(value)
 
     def _function_parts(self, function: FunctionType) -> Iterator[Any]:
@@ -101,7 +102,8 @@ class Fingerprinter:
         parts = reduce(value) if reduce else value.__reduce_ex__(_PICKLE_PROTOCOL)
         if isinstance(parts, str):  # pickled by name, as a compiled or a cached function is
             home = self._home(getattr(value, "__module__", None) or type(value).__module__)
-            return [home, parts, getattr(value, "__wrapped__", None)]
+            # Pickling fails if the name does not lead back to it, and so says nothing of it.
+            return [home, parts, getattr(value, "__wrapped__", None) or pickle.dumps(value)]
         return [tuple(part) if isinstance(part, Iterator) else part for part in parts]
 
     def _imports(self, function: FunctionType) -> Iterator[Any]:
@@ -110,8 +112,7 @@ class Fingerprinter:
             if is_library(name):
                 yield self._home(name)
             else:
-                __import__(name, fromlist=members)
-                yield sys.modules[name]
+                yield __import__(name, fromlist=members)  # `import a.b` gives all of a
 
     def _describe_module(self, module: str) -> str:
         """What stands for a module beside the members that are followed."""
@@ -190,9 +191,10 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _globals_used(function: FunctionType) -> tuple[Any, ...]:
-    steps = _instructions(function.__code__)
+    steps = list(_instructions(function.__code__))
     names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    if names & {"eval", "exec", "globals", "__import__", "importlib", "import_module"}:
+    words = {step.argval for step in steps if step.opcode in dis.hasname}
+    if names & _LOOKUPS or "__subclasses__" in words or {"sys", "modules"} <= words:
         raise ValueError("it looks names up as it runs")
     return tuple((name, function.__globals__.get(name)) for name in sorted(names))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sims import _graphs, _plots, _reliability
+from sims import _graphs, _plots, _reliability, _reliability_plot
 from sims._checks import whole
 from sims._export import save_figure
 from sims._progress import notify
@@ -35,7 +35,7 @@ def draw_gallery(folder: Path, max_frames: int | None, **where_to_run: Any) -> l
         _plots.draw(components, "ber"), folder / "components", json.dumps(components.record)
     )
     others = {
-        "reliability": _reliability.draw(_reliability.measure(study("reliability"))),
+        "reliability": _reliability_plot.draw(_reliability.measure(study("reliability"))),
         "factor_graph": _graphs.factor_graph(),
         "hidden_markov_model": _graphs.hidden_markov_model(),
     }

@@ -53,11 +53,6 @@ def samples(scores: Scores, metric: str) -> NDArray[np.float64]:
     return scores["log_loss" if metric in RATES else metric].astype(np.float64)
 
 
-def differences(ours: Scores, theirs: Scores, metric: str) -> NDArray[np.float64]:
-    with np.errstate(invalid="ignore"):  # two infinite losses have no difference
-        return samples(ours, metric) - samples(theirs, metric)
-
-
 @dataclass
 class Tally:
     """Running moments of one receiver's scores at one point."""
@@ -86,21 +81,47 @@ class Tally:
         if metric in ERROR_RATES:
             return _intervals.error_rate(self.moments[metric], self.layout.trials(metric))
         if metric in RATES:
-            # A decoder that takes the LLRs at their word achieves 1 - log-loss per bit.
-            loss, full = self.estimate("log_loss"), self.layout.full_rate(metric)
-            limits = (loss.value, loss.high, loss.low)
-            return Estimate(*(full * min(max(1 - limit, 0.0), 1.0) for limit in limits))
+            return _rate(self.moments["log_loss"], self.layout.full_rate(metric))
         return _intervals.positive_mean(self.moments[metric])
 
 
-def difference(paired: Moments, metric: str, layout: Layout) -> Estimate:
-    """A paired difference in a metric, from the frames' differences in its samples."""
-    if not paired.frames or math.isnan(paired.total):
-        return UNKNOWN
-    if metric in ERROR_RATES:
-        return _intervals.error_rate_difference(paired, layout.trials(metric))
-    change = _intervals.signed_mean(paired)
-    if metric in RATES:
-        full = layout.full_rate(metric)
+@dataclass
+class Comparison:
+    """Running moments of two receivers' samples of one metric, on the same frames."""
+
+    layout: Layout
+    metric: str
+    ours: Moments = field(default_factory=Moments)
+    theirs: Moments = field(default_factory=Moments)
+    paired: Moments = field(default_factory=Moments)
+
+    def add(self, our_scores: Scores, their_scores: Scores) -> None:
+        ours, theirs = samples(our_scores, self.metric), samples(their_scores, self.metric)
+        self.ours, self.theirs = self.ours.including(ours), self.theirs.including(theirs)
+        with np.errstate(invalid="ignore"):  # two infinite losses have no difference
+            self.paired = self.paired.including(ours - theirs)
+
+    def estimate(self) -> Estimate:
+        """Ours less theirs."""
+        if not self.paired.frames or math.isnan(self.paired.total):
+            return UNKNOWN
+        if self.metric in ERROR_RATES:
+            return _intervals.error_rate_difference(self.paired, self.layout.trials(self.metric))
+        if self.metric in RATES:
+            return self._rate_difference(self.layout.full_rate(self.metric))
+        return _intervals.signed_mean(self.paired)
+
+    def _rate_difference(self, full: float) -> Estimate:
+        if max(self.ours.mean, self.theirs.mean) > 1:  # a rate stays at 0 while its loss grows
+            ours, theirs = _rate(self.ours, full), _rate(self.theirs, full)
+            low, high = ours.low - theirs.high, ours.high - theirs.low
+            return Estimate(ours.value - theirs.value, low, high)
+        change = _intervals.signed_mean(self.paired)
         return Estimate(-full * change.value, -full * change.high, -full * change.low)
-    return change
+
+
+def _rate(log_loss: Moments, full: float) -> Estimate:
+    """A decoder that takes the LLRs at their word achieves 1 - log-loss per bit."""
+    loss = _intervals.positive_mean(log_loss)
+    limits = (loss.value, loss.high, loss.low)
+    return Estimate(*(full * min(max(1 - limit, 0.0), 1.0) for limit in limits))

@@ -1,6 +1,7 @@
 """A study reduced to plain data: all that a report needs beside the stored scores."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -84,6 +85,15 @@ def label(receiver: str, options: dict[str, Any]) -> str:
     'bp (components = 4)'
     """
     return f"{receiver} ({describe(options)})" if options else receiver
+
+
+def printable(text: str) -> str:
+    r"""With control characters spelled out, so that a name cannot steer a terminal.
+
+    >>> print(printable("a\x1b[2J"))
+    a\x1b[2J
+    """
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def describe(settings: dict[str, Any]) -> str:

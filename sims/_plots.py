@@ -14,7 +14,7 @@ from sims._checks import check_choice, check_table
 from sims._metrics import ERROR_RATES, LABELS, RATES
 from sims._plan import label
 from sims._results import Results
-from sims._style import UPPER_BOUND, add_grid, add_legend, curve_styles
+from sims._style import UPPER_BOUND, add_grid, add_legend, add_ticks, add_title, curve_styles
 from sims._sweep import Table
 
 MAX_PANELS = 24
@@ -77,7 +77,7 @@ def draw(
         legend["no errors: upper bound"] = UPPER_BOUND | {"color": "black"}
     add_legend(figure, legend)
     if title:
-        figure.suptitle(title, parse_math=False, fontsize="medium", fontweight="bold", wrap=True)
+        add_title(figure, title)
     return figure
 
 
@@ -199,7 +199,7 @@ def _label_x(axes: Axes, x: str, positions: dict[Any, float]) -> None:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
     if named or (wide and len(places) <= _MAX_TICKS):
-        axes.set_xticks(places, [str(value) for value in positions], parse_math=False)
+        add_ticks(axes, places, [str(value) for value in positions])
     elif not wide and all(isinstance(place, int) for place in places):
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if named:

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_OUR_PACKAGES = {"entropy", "hmmjoint", "sims"}
+_OUR_PACKAGES = {"hmmjoint", "sims"}
+_STANDARD_LIBRARY = Path(pkgutil.__file__).parent
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
@@ -18,10 +19,14 @@ def is_library(module: str) -> bool:
     package = module.partition(".")[0]
     if package in ("", "__main__"):
         return False
-    if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+    if package in _OUR_PACKAGES:
         return True
     loaded = sys.modules.get(package)
     spec = getattr(loaded, "__spec__", None) if loaded else importlib.util.find_spec(package)
+    if package in sys.stdlib_module_names:  # unless a user's own wave.py or code.py hides it
+        source = Path((spec and spec.origin) or "")
+        if source.suffix != ".py" or source.is_relative_to(_STANDARD_LIBRARY):
+            return True
     places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
     return any(_INSTALL_FOLDERS.intersection(Path(place).parts) for place in places if place)
 

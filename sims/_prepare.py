@@ -9,14 +9,19 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import hmmjoint as hj
 from sims import _codes, _sweep
 from sims._bench import Bench
 from sims._checks import within
+from sims._design import Case, design, point_keys
 from sims._fingerprint import Fingerprinter, file_digest, text_digest
-from sims._plan import Cell, Plan, Point
+from sims._plan import Cell, Plan, Point, describe
 from sims._plugins import Plugins
 from sims._receivers import Receiver
-from sims._study import Case, Study, design, point_keys
+from sims._scenario import Scenario
+from sims._study import Study
 from sims._sweep import Table
 from sims._worker import engine_digest
 
@@ -37,7 +42,7 @@ def prepared(study: Study, notify: Callable[[str], None]) -> Iterator[Prepared]:
     names = {name for r in receivers for name in (r.function, r.factory) if isinstance(name, str)}
     plugins = Plugins(Path(study.folder).absolute(), sorted(names))
     with plugins.importable():
-        receivers = [_loaded(receiver) for receiver in receivers]
+        receivers = [_loaded(receiver, index, cases) for index, receiver in enumerate(receivers)]
         fingerprint = Fingerprinter()
         digests = _receiver_digests(receivers, fingerprint, notify)
         columns = _sweep.names([case.settings for case in cases])
@@ -47,9 +52,23 @@ def prepared(study: Study, notify: Callable[[str], None]) -> Iterator[Prepared]:
         yield Prepared(plan, bench, fingerprint.user_modules, plugins)
 
 
-def _loaded(receiver: Receiver) -> Receiver:
+def _loaded(receiver: Receiver, index: int, cases: list[Case]) -> Receiver:
     with within(f"receiver {receiver.name!r}"):
-        return receiver.loaded()
+        receiver = receiver.loaded()
+        for case in cases:
+            receiver.check_priors(case.scenario.impairments.prior_snrs_db)
+            if receiver.kind and not receiver.sees_truth:
+                with within(f"at {describe(case.settings)}"):
+                    _try_on_no_frames(receiver, case.told[index], case.scenario)
+    return receiver
+
+
+def _try_on_no_frames(receiver: Receiver, link: hj.Link, scenario: Scenario) -> None:
+    """A detector checks its link and frame length even then, and compiles nothing."""
+    received = np.empty((0, scenario.n_symbols, link.antennas), complex)
+    prior = np.empty((0, link.desired.bits_in(scenario.n_symbols)))
+    has_prior = scenario.impairments.prior_snr_db is not None
+    receiver.build()(received, link, prior_llr=prior if has_prior else None)
 
 
 def _receiver_digests(

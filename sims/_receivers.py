@@ -1,7 +1,7 @@
 """The `[receivers]` table: what each entry asks for, checked but not yet built."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -60,6 +60,13 @@ class Receiver:
             return replace(self, factory=_loaded(self.factory, (), self.options))
         return replace(self, function=_loaded(self.function, ("received", "link"), self.options))
 
+    def check_priors(self, from_link: Collection[str]) -> None:
+        """That it takes the priors it will be given, where that shows before it is built."""
+        from_decoder = ["prior_llr"] if self.turbo.get("rounds", 1) > 1 else []
+        for prior in (*from_link, *from_decoder):
+            if (self.kind or callable(self.function)) and not _takes(self.build(), prior):
+                raise ValueError(f"it takes no {prior}, from the link or from a decoder")
+
     def build(self) -> Callable[..., Any]:
         if self.kind:
             # A receiver told the wrong link must not set samples aside for failing to fit it.
@@ -76,6 +83,8 @@ def read_entry(name: str, entry: Any, folder: Path, coded: bool) -> list[Receive
     """A receiver for each combination of the entry's lists."""
     tables = _sweep.expand(_as_table(entry))
     columns = [_sweep.columns(table) for table in tables]
+    if len({repr(row) for row in columns}) < len(columns):
+        raise ValueError("two of its settings look alike in a table; give each an entry of its own")
     swept = _sweep.varying(columns)
     return [
         _receiver(name, {key: row[key] for key in swept if key in row}, table, folder, coded)
@@ -157,6 +166,16 @@ def _files(names: Any, folder: Path) -> tuple[Path, ...]:
         if not path.exists():
             raise ValueError(f"depends_on names {path}, which does not exist")
     return paths
+
+
+def _takes(target: Callable[..., Any], keyword: str) -> bool:
+    try:
+        inspect.signature(target).bind_partial(**{keyword: None})
+    except TypeError:
+        return False
+    except ValueError:  # compiled code need not have a signature
+        pass
+    return True
 
 
 def _loaded(name: Any, arguments: tuple[str, ...], options: Table) -> Callable[..., Any]:

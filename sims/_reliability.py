@@ -1,9 +1,8 @@
-"""The reliability diagram: how often bits are wrong, against how often their LLRs say they are."""
+"""Reliability: how often bits are wrong, against how often their LLRs say they are."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.calibration import calibration_curve
@@ -14,10 +13,9 @@ from sims._prepare import prepared
 from sims._progress import notify
 from sims._scoring import llr_of
 from sims._study import Study
-from sims._style import UPPER_BOUND, add_grid, add_legend, curve_styles
 from sims._track import frames_in_block
 
-_LARGEST_LLR = 12.0  # a claimed error rate of 6e-6
+LARGEST_LLR = 12.0  # a claimed error rate of 6e-6
 _BINS = 12
 _FEWEST_ERRORS = 5  # claimed or observed, for a bin to be shown
 
@@ -57,8 +55,8 @@ def curve(signed: NDArray[np.floating]) -> Curve:
     Bins are even in |LLR|: it is in the tail, which bins of probability would lump together, that
     overconfidence costs a decoder.
     """
-    frame, bit = np.nonzero(abs(signed) < _LARGEST_LLR)
-    wrong, confidence = signed[frame, bit] < 0, abs(signed[frame, bit]) / _LARGEST_LLR
+    frame, bit = np.nonzero(abs(signed) < LARGEST_LLR)
+    wrong, confidence = signed[frame, bit] < 0, abs(signed[frame, bit]) / LARGEST_LLR
     observed, centres = calibration_curve(wrong, confidence, pos_label=True, n_bins=_BINS)
     bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], confidence)
     limits = []
@@ -66,28 +64,6 @@ def curve(signed: NDArray[np.floating]) -> Curve:
         errors = np.bincount(frame[inside], wrong[inside], minlength=len(signed))
         rate = error_rate(Moments().including(errors.astype(float)), signed.shape[1])
         limits.append(np.minimum(np.array([rate.low, rate.high]) * signed.size / inside.sum(), 1))
-    claimed, sizes = expit(-centres * _LARGEST_LLR), np.unique_counts(bins).counts
+    claimed, sizes = expit(-centres * LARGEST_LLR), np.unique_counts(bins).counts
     telling = sizes * np.maximum(claimed, observed) >= _FEWEST_ERRORS
     return Curve(claimed[telling], observed[telling], np.transpose(limits)[:, telling])
-
-
-def draw(diagram: Diagram) -> Figure:
-    figure = Figure(figsize=(5.8, 4.8), layout="constrained")
-    axes = figure.subplots()
-    styles = curve_styles({name: name for name in diagram.curves})
-    for name, (claimed, observed, limits) in diagram.curves.items():
-        seen = observed > 0
-        bars = abs(limits - observed)[:, seen]
-        axes.errorbar(
-            claimed[seen], observed[seen], bars, capsize=2, elinewidth=0.8, **styles[name]
-        )
-        axes.plot(claimed[~seen], limits[1, ~seen], **UPPER_BOUND, color=styles[name]["color"])
-    honest: dict[str, Any] = {"color": "0.6", "linewidth": 1.0}
-    span = expit([-_LARGEST_LLR, 0])
-    axes.plot(span, span, zorder=1, **honest)
-    axes.set(xscale="log", yscale="log", ylabel="observed error rate")
-    axes.set_xlabel("error rate claimed by the LLR, 1 / (1 + exp |LLR|)")
-    axes.set_title(diagram.title, fontsize="medium", fontweight="bold", parse_math=False, wrap=True)
-    add_grid(axes)
-    add_legend(figure, styles | {"calibrated": honest})
-    return figure

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sims import _metrics, _sweep
+from sims import _sweep
 from sims._checks import check_choice, number
-from sims._intervals import Estimate, Moments
-from sims._metrics import LABELS, Tally
+from sims._intervals import Estimate
+from sims._metrics import LABELS, Comparison, Tally
 from sims._plan import Cell, Plan, Point
 from sims._store import FILE_NAME, Store
 from sims._sweep import Table
@@ -178,14 +178,13 @@ class Results:
         return row | entry.point.derived
 
     def _difference(self, entry: _Entry, base: _Entry, metric: str) -> Table:
-        moments = Moments()
+        comparison = Comparison(entry.point.layout, metric)
         common = range(min(entry.track.blocks, base.track.blocks))
         streams = (e.track.stored(e.cell, 0) for e in (entry, base))
         for _, ours, theirs in zip(common, *streams, strict=False):
-            moments = moments.including(_metrics.differences(ours, theirs, metric))
-        estimate = _metrics.difference(moments, metric, entry.point.layout)
-        pair = {"reference": base.cell.label, "metric": metric, "frames": moments.frames}
-        return self._identity(entry) | pair | _with_limits("difference", estimate)
+            comparison.add(ours, theirs)
+        pair = {"reference": base.cell.label, "metric": metric, "frames": comparison.paired.frames}
+        return self._identity(entry) | pair | _with_limits("difference", comparison.estimate())
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -21,10 +21,8 @@ _CODED_BLOCK_SYMBOLS = 200_000  # so that the few frames left for later rounds f
 _MAX_BLOCK_SAMPLES = 2 * 10**6
 _LANES = 32  # the kernels take this many frames at a time
 _MAX_BLOCK_FRAMES = 4096
-_TESTING, _TRAINING = (
-    0,
-    1,
-)  # separate streams, so that no link is fitted to the frames it is tried on
+# Separate streams, so that no link is fitted to the frames it is tried on.
+_TESTING, _TRAINING = 0, 1
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from rich.table import Table as TextTable
 from rich.text import Text
 
 from sims._metrics import ERROR_RATES, LABELS, RATES
+from sims._plan import printable
 from sims._results import Results
 from sims._sweep import Table
 
@@ -95,4 +96,6 @@ def _table(columns: list[str], rows: list[Table]) -> TextTable:
 
 def _text(value: Any) -> Text:
     """As Text, so that brackets in a name are not read as markup."""
-    return Text("" if value is None else f"{value:g}" if isinstance(value, float) else str(value))
+    if isinstance(value, float):
+        return Text(f"{value:.12g}")
+    return Text("" if value is None else printable(str(value)))

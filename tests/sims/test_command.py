@@ -15,6 +15,15 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "matplotlib"} & set(done.stderr.split())
 
 
+def test_ctrl_c_while_the_libraries_load_is_not_an_error(monkeypatch):
+    def interrupted_once(name):
+        monkeypatch.setattr(sims, "import_module", None)  # a half-made module fails the next time
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sims, "import_module", interrupted_once)
+    assert main(["run", "demo"]) == 130
+
+
 def test_run_then_report(tmp_path, capsys):
     path, out = write_study(tmp_path, 'a = "mine:hold"', link="snr_db = [0, 10]"), tmp_path / "out"
     printed, progress = start("run", path, "--out", out, "--workers", 1).communicate()

@@ -54,6 +54,25 @@ def test_names_stay_text_in_tables_and_legends(results):
     assert all(name in str(results) for name in AWKWARD[:3])
 
 
+@pytest.mark.filterwarnings("error::UserWarning")  # a missing glyph, or no room for the axes
+def test_awkward_text_stays_legible_and_harmless(tmp_path):
+    names = [" =1+1", "a\x1b[2J", "a long name " * 12]
+    shown = run(study(dict.fromkeys(names, hold), frames=1, report={"title": AWKWARD[2]}), tmp_path)
+    assert pd.read_csv(tmp_path / "results.csv")["receiver"][0] == "' =1+1"
+    assert r"a\x1b[2J" in str(shown)
+    figure = shown.plot(x="snr_db")
+    assert figure.get_suptitle() == AWKWARD[2]
+    assert figure.legends[0].get_window_extent().width < figure.bbox.width
+
+
+@pytest.mark.parametrize("gain", [4, -4, math.inf])
+def test_a_difference_in_rate_is_that_of_the_rates_shown(gain):
+    shown = run(study({"a": hold, "b": {"function": hold, "gain": gain}}, frames=100))
+    [pair], (first, second) = shown.compare(metric="rate"), shown.rows
+    assert pair["difference"] == pytest.approx(second["rate"] - first["rate"])
+    assert -1 <= pair["difference_low"] < pair["difference"] < pair["difference_high"] <= 1
+
+
 def test_no_errors_is_drawn_as_a_bound(results):
     [axes] = results.plot(sir_db=math.inf, receiver="=1+1").axes
     [bound] = [line for line in axes.lines if line.get_marker() == "v"]

@@ -1,4 +1,5 @@
 import functools
+import pickle
 import sqlite3
 import subprocess
 import sys
@@ -72,15 +73,22 @@ def test_a_changed_study_is_not_mixed_with_old_counts(tmp_path, change):
             "def gain(): return {}",
         ),
         (
+            "def detect(y, x):\n import pack.part\n return hold(y, x, pack.GAIN)",
+            "pack/__init__.py",
+            "GAIN = {}",
+        ),
+        ("import wave\ndetect = lambda y, x: hold(y, x, wave.GAIN)", "wave.py", "GAIN = {}"),
+        (
             "def detect(y, x): return hold(y, x, np.loadtxt(__file__[:-7] + 'model.txt'))",
             "model.txt",
             "{}",
         ),
     ],
-    ids=["helper", "helper imported late", "depends_on"],
+    ids=["helper", "helper imported late", "its package", "named like Python's", "depends_on"],
 )
 def test_an_edited_file_is_noticed(tmp_path, plugin, file, text):
     (tmp_path / "model.txt").write_text("1")
+    (tmp_path / "pack" / "part").mkdir(parents=True)
     receivers = 'a = { function = "mine:detect", depends_on = ["model.txt"] }'
     path, rates = write_study(tmp_path, receivers, plugin=plugin), []
     for gain in ("+1", "-1"):
@@ -119,7 +127,10 @@ def cached(): return 2
 @numba.njit
 def compiled(x): return x + 3
 
-class Base:
+class Meta(type):
+    def unit(cls): return 8
+
+class Base(metaclass=Meta):
     offset = 4
     @property
     def scale(self): return 5
@@ -145,10 +156,24 @@ def digest_of(source):
     [
         *(("= 1, 1", "= 2, 1"), ("3.0", "4.0"), ("return 2", "return 0"), ("x + 3", "x - 3")),
         *(("= 4", "= 0"), ("return 5", "return 0"), ('"c"', '"d"'), ("=6", "=0"), ("=7", "=0")),
+        ("return 8", "return 0"),
     ],
 )
 def test_the_fingerprint_follows_all_that_a_receiver_reaches(edit):
     assert digest_of(NOTEBOOK.replace(*edit)) != digest_of(NOTEBOOK)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import sys\nreceiver = lambda y, link: sys.modules[__name__].GAIN * y",
+        "class Base: ...\nreceiver = lambda y, link: Base.__subclasses__()[0](y)",
+        "import numpy\nreceiver = numpy.frompyfunc(lambda y, link: y, 2, 1)",
+    ],
+)
+def test_code_that_cannot_be_followed_has_no_fingerprint(source):
+    with pytest.raises((ValueError, pickle.PicklingError)):
+        digest_of(source)
 
 
 def test_the_fingerprint_ignores_the_rest_and_is_the_same_in_another_process():

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import hmmjoint as hj
-from sims._study import design
+from sims._design import design
 from tests.sims.helpers import BLOCK, LINK, counts, hold, run, stale, study
 
 

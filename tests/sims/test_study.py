@@ -6,7 +6,7 @@ import pytest
 import hmmjoint as hj
 import sims
 from sims import _shipped
-from sims._study import design
+from sims._design import design
 from tests.sims.helpers import LINK, counts, hold, run, study, write_study
 
 BP = {"bp": {"kind": "bp"}}
@@ -86,6 +86,12 @@ def test_what_is_assumed_overrides_every_way_of_saying_it(true, assume, expected
         ({"receivers": {"a": {"kind": "bp", "assume": {"antennas": 3}}}}, "number of antennas"),
         ({"receivers": {"a": {"function": hold, "depends_on": "nil.pt"}}}, "nil.pt.*not exist"),
         ({"receivers": {"a": "known_symbols"}, "link": {"prior_snr_db": 0}}, "takes no prior"),
+        ({"receivers": {"a": hold}, "link": {"prior_snr_db": 0}}, "takes no prior_llr"),
+        ({"receivers": {"a": {"function": [lambda y, x: y, lambda y, x: -y]}}}, "look alike"),
+        (
+            {"receivers": {"a": {"kind": "known_channel", "assume": {"sir_db": math.inf}}}},
+            "must keep the users",
+        ),
         ({"code": {"n": 96}}, "code: give alist, or else n and k"),
         ({"code": {"n": 96, "k": 48}, "n_symbols": 200}, "leave out n_symbols"),
     ],
@@ -93,6 +99,21 @@ def test_what_is_assumed_overrides_every_way_of_saying_it(true, assume, expected
 def test_a_mistake_is_named_when_the_study_is_made(keys, message):
     with pytest.raises((TypeError, ValueError), match=message):
         study(**keys)
+
+
+@pytest.mark.parametrize(
+    ("receiver", "link", "message"),
+    [
+        ('a = "exact"', "", "too long to enumerate"),
+        ('a = "bp"', "desired.pilots = [[1, 0], [0]]", r"pilots = \(0\).*no known symbol"),
+        ('a = "mine:hold"', "prior_snr_db = 0", "takes no prior_llr"),
+    ],
+)
+def test_a_receiver_that_does_not_suit_a_point_is_refused_first(tmp_path, receiver, link, message):
+    path = write_study(tmp_path, receiver, link=f"snr_db = 10\n{link}")
+    with pytest.raises(ValueError, match=f"receiver 'a'.*{message}"):
+        run(path, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):

@@ -41,7 +41,13 @@ def graph_of(matrix: Any) -> Graph:
         raise ValueError(f"matrix must have a row per check and a column per bit: {matrix.shape}")
     n_ones = matrix.nnz if sparse.issparse(matrix) else int(np.count_nonzero(matrix))
     possible_size(matrix.shape[0], matrix.shape[1], n_ones)
-    rows = sparse.csr_array(matrix, copy=True)
+    matrix = matrix.copy()
+    if hasattr(matrix, "check_format"):  # SciPy builds these without looking at the indices
+        try:
+            matrix.check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"matrix has bad indices, which count from 0: {error}") from None
+    rows = sparse.csr_array(matrix)
     rows.sum_duplicates()
     rows.eliminate_zeros()
     _checks.bit_array("matrix", rows.data)

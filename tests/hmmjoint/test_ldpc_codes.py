@@ -87,6 +87,8 @@ def test_stored_zeros_are_no_edges_and_the_callers_matrix_is_kept():
         ([[1, 2, 0]], "only 0 and 1"),
         ([[1, np.nan, 0]], "only 0 and 1"),
         (sparse.coo_array(([1, 1], ([0, 0], [1, 1])), shape=(1, 3)), "only 0 and 1"),
+        (sparse.csr_array(([1, 1], [1, 3], [0, 2]), shape=(1, 3)), "bad indices"),
+        (sparse.csc_array(([1, 1], [0, 1], [0, 1, 2, 2]), shape=(1, 3)), "bad indices"),
         (np.zeros((0, 4)), "from 1 to"),
         (HAMMING.T, "transposed"),
         (sparse.coo_array((10**9, 10**9)), "131,072"),

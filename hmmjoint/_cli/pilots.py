@@ -29,11 +29,14 @@ def check_pilots(received: Samples, link: Link, *, knows_fading: bool, knows_rat
     They may go unseen only where the link is known to be too poor to show them in so few symbols.
     """
     candidates, user = views(received, link), link.desired
+    presence = _presence(candidates)
+    if _is_transposed(received, link, presence):
+        _refuse(f"they run along its other axis. Try --frame-length {len(received)}")
     unbent = clearest([candidates.for_noise, candidates.for_interferer])
     correlation = user.correlation if knows_fading else None
     if offset := harmful_offset(unbent, user.constellation.rotations, correlation):
         _refuse(f"they turn by about {offset:+.3g} cycles per symbol. Add that to --carrier-offset")
-    view, presence = clearest(candidates), _presence(candidates)
+    view = clearest(candidates)
     is_seen = presence > threshold(len(candidates), _FALSE_ACCEPTANCE)
     is_known = knows_fading and knows_ratios
     if is_seen:
@@ -55,6 +58,13 @@ def _refuse(cause: str | None) -> None:
 
 def _presence(candidates: Views) -> float:
     return max(float(score(view.pilot_products.real)) for view in candidates)
+
+
+def _is_transposed(received: Samples, link: Link, presence: float) -> bool:
+    """Frames and symbols swapped: neighbouring rows share their signs, and chance scores high."""
+    if received.ndim < 3 or len(received) == 1:
+        return False
+    return _presence(views(received.swapaxes(0, 1), link)) > max(_BEYOND_DOUBT, 2 * presence)
 
 
 def _is_seen_by_detector(received: Samples, link: Link) -> bool:

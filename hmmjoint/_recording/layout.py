@@ -17,7 +17,7 @@ def order_axes(array: NDArray[Any], antennas: int | None, frame_length: int | No
         raise UnusableRecording(
             f"its shape {shape} has more axes than frames, symbols and antennas"
         )
-    antennas = antennas or _evident_antennas(shape)
+    antennas = antennas or _evident_antennas(shape, frame_length)
     if antennas == 1 and array.ndim < 3 and (array.ndim == 1 or 1 not in shape):
         array = array[..., None]
     if antennas not in array.shape:
@@ -27,7 +27,14 @@ def order_axes(array: NDArray[Any], antennas: int | None, frame_length: int | No
     if array.ndim == 2:
         return array
     rows, columns, _ = array.shape
-    if frame_length == columns and (is_conventional or rows != columns):
+    if frame_length == columns and is_conventional:
+        return array
+    if frame_length in shape and antennas > 1 and shape.count(antennas) > 1:
+        raise UnusableRecording(
+            f"in its shape {shape}, it is unclear which axis is the antennas and which the frames:"
+            " save it as (frames, symbols, antennas)"
+        )
+    if frame_length == columns != rows:
         return array
     if frame_length == rows != columns or columns == 1:
         return array.swapaxes(0, 1)
@@ -39,10 +46,12 @@ def order_axes(array: NDArray[Any], antennas: int | None, frame_length: int | No
     )
 
 
-def _evident_antennas(shape: tuple[int, ...]) -> int:
+def _evident_antennas(shape: tuple[int, ...], frame_length: int | None) -> int:
     if len(shape) < 3 and max(shape) == np.prod(shape):
         return 1
-    if shape[-1] > _FEW:
+    # With time first, either of the other axes may be the frames.
+    is_time_first = len(shape) == 3 and shape[0] == frame_length != shape[1]
+    if shape[-1] > _FEW or (is_time_first and shape[1] <= _FEW and shape[1:] != (1, 1)):
         raise UnusableRecording(f"its shape is {shape}: say how many antennas there are")
     return shape[-1]
 

@@ -78,6 +78,19 @@ def test_jakes_fading_impulses_gaps_and_a_slight_offset_pass():
     assert check(received * 1e-30, STANDARD)
 
 
+@pytest.mark.parametrize("antennas", [1, 2])
+def test_frames_saved_as_columns_are_refused(antennas):
+    link = link_with(antennas=antennas)
+    with pytest.raises(PilotMismatch, match="--frame-length 200"):
+        check(draw(link).swapaxes(0, 1), link)
+
+
+def test_a_frame_sent_again_and_again_on_a_still_channel_passes():
+    link = link_with(sir_db=None, correlation=1)
+    bits = np.tile(np.random.default_rng(0).integers(2, size=150), 40)
+    assert check(hj.simulate(link, bits=bits, rng=0).received.reshape(40, 200, 2), link)
+
+
 def test_data_padded_with_zeros_passes():
     bits = np.random.default_rng(0).integers(2, size=(100, 150))
     bits[:, 90:] = 0

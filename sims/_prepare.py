@@ -15,8 +15,9 @@ import hmmjoint as hj
 from sims import _codes, _sweep
 from sims._bench import Bench
 from sims._checks import within
+from sims._dependencies import Dependencies
 from sims._design import Case, design, point_keys
-from sims._fingerprint import Fingerprinter, file_digest, text_digest
+from sims._fingerprint import Fingerprinter, text_digest
 from sims._plan import Cell, Plan, Point, describe
 from sims._plugins import Plugins
 from sims._receivers import Receiver
@@ -33,6 +34,7 @@ class Prepared(NamedTuple):
     bench: Bench
     user_modules: set[str]
     plugins: Plugins
+    dependencies: Dependencies
 
 
 @contextmanager
@@ -44,12 +46,13 @@ def prepared(study: Study, notify: Callable[[str], None]) -> Iterator[Prepared]:
     with plugins.importable():
         receivers = [_loaded(receiver, index, cases) for index, receiver in enumerate(receivers)]
         fingerprint = Fingerprinter()
-        digests = _receiver_digests(receivers, fingerprint, notify)
+        dependencies = Dependencies({path for r in receivers for path in r.depends_on})
+        digests = _receiver_digests(receivers, dependencies.digests, fingerprint, notify)
         columns = _sweep.names([case.settings for case in cases])
         points = [_point(case, columns, receivers, digests) for case in cases]
         plan = Plan(points, stop, report, _described(study), _versions())
         bench = Bench(cases, receivers, stop.max_frames)
-        yield Prepared(plan, bench, fingerprint.user_modules, plugins)
+        yield Prepared(plan, bench, fingerprint.user_modules, plugins, dependencies)
 
 
 def _loaded(receiver: Receiver, index: int, cases: list[Case]) -> Receiver:
@@ -72,10 +75,12 @@ def _try_on_no_frames(receiver: Receiver, link: hj.Link, scenario: Scenario) -> 
 
 
 def _receiver_digests(
-    receivers: list[Receiver], fingerprint: Fingerprinter, notify: Callable[[str], None]
+    receivers: list[Receiver],
+    files: dict[Path, str],
+    fingerprint: Fingerprinter,
+    notify: Callable[[str], None],
 ) -> list[str]:
     """Names are left out, so that a renamed receiver keeps its counts."""
-    files = {path: file_digest(path) for path in {p for r in receivers for p in r.depends_on}}
     digests = []
     for r in receivers:
         target = r.build() if r.kind else (r.function, r.factory, sorted(r.options.items()))

@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 
 from filelock import FileLock, Timeout
 
+from sims._dependencies import Dependencies
 from sims._pools import choose_pool
 from sims._prepare import prepared
 from sims._progress import Watcher, notify, watching
@@ -69,14 +70,14 @@ def run(
             try:
                 if not schedule.finished:
                     with workplace as pool, watching(progress) as watch:
-                        _drive(schedule, pool, watch)
+                        _drive(schedule, pool, watch, ready.dependencies)
             except KeyboardInterrupt:
                 # Count again from the store, as the interrupt may have split an update.
                 raise Interrupted(_concluded(Results(plan, store), store, folder)) from None
             return _concluded(Results(plan, store, schedule.tracks), store, folder)
 
 
-def _drive(schedule: Schedule, pool: Pool, watch: Watcher) -> None:
+def _drive(schedule: Schedule, pool: Pool, watch: Watcher, dependencies: Dependencies) -> None:
     running: dict[Future[list[Outcome]], Job] = {}
     done: SimpleQueue[Future[list[Outcome]]] = SimpleQueue()
     while not schedule.finished:
@@ -90,6 +91,7 @@ def _drive(schedule: Schedule, pool: Pool, watch: Watcher) -> None:
             future = done.get(timeout=_POLL_SECONDS)
         except Empty:
             continue
+        dependencies.check_unchanged()
         schedule.complete(running.pop(future), future.result())
     watch(schedule, max(pool.cores(), 1))
 

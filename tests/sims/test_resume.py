@@ -97,6 +97,21 @@ def test_an_edited_file_is_noticed(tmp_path, plugin, file, text):
     assert sum(rates) == pytest.approx(1)
 
 
+def test_a_file_that_changes_during_a_run_ends_it_before_counts_mix(tmp_path):
+    model, log = tmp_path / "model.txt", Logged(tmp_path / "log")
+    model.write_text("1")
+
+    def retrained(received, link):
+        model.write_text("1" if log.frames() < 2 * BLOCK else "-1")
+        return float(model.read_text()) * log(received, link)
+
+    receivers = {"a": {"function": retrained, "depends_on": model}}
+    with pytest.raises(ValueError, match=r"model\.txt changed during the run"):
+        run(study(receivers, frames=20 * BLOCK), tmp_path / "out")
+    [kept] = sims.load(tmp_path / "out").rows
+    assert kept["bit_errors"] == run(study(frames=kept["frames"])).rows[0]["bit_errors"]
+
+
 def test_a_modules_side_effects_count_but_its_other_receivers_do_not(tmp_path):
     def digest(plugin):
         path = write_study(tmp_path, 'a = "mine:hold"', plugin=plugin)

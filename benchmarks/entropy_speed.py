@@ -77,7 +77,7 @@ def reference():
 
 def many_states():
     rng = np.random.default_rng(2024)
-    goals = (3, 1e-11, 0.2, 60), (4, 1e-9, 1, 30), (8, 1e-7, 5, 9), (64, 1e-7, 5, 3)
+    goals = (3, 1e-11, 0.2, 300), (4, 1e-9, 1, 30), (8, 1e-7, 5, 9), (64, 1e-7, 5, 3)
     for states, tolerance, limit, count in goals:
         seconds, widths = [], []
         for index in range(count):

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import MAX_OUTPUTS, Array, at_most, normalised, real_array, stochastic_matrix
+from ._checks import (
+    MAX_OUTPUTS,
+    Array,
+    as_written,
+    at_most,
+    normalised,
+    real_array,
+    stochastic_matrix,
+)
 
 NEGLIGIBLE_MASS = 1e-20
 MAX_HALF_WIDTH = 2**19  # of a discrete distribution, in points
@@ -94,12 +102,25 @@ class Continuous(_FromScipy):
         return self.family.pdf(origin - self.location + y, **self.parameters)
 
 
+class VonMises(Continuous):
+    """SciPy's density repeats along the whole line, but its samples are angles in [-pi, pi]."""
+
+    def __init__(self, frozen: Any) -> None:
+        super().__init__(frozen)
+        if self.parameters.get("scale", 1) != 1:
+            raise ValueError("channel: vonmises is an angle and takes no scale; use vonmises_line")
+        self.landmarks = np.array([-np.pi, (self.location + np.pi) % (2 * np.pi) - np.pi, np.pi])
+
+    def pdf(self, y: Any, origin: Any = 0.0) -> Array:
+        return super().pdf(y, origin) * ((origin + np.pi + y >= 0) & (origin - np.pi + y <= 0))
+
+
 class Discrete(_FromScipy):
     def masses(self) -> tuple[Array, Array, float]:
         """The outputs, their probabilities, and roughly the mass beyond them."""
         if hasattr(self.family, "xk"):  # rv_discrete(values=...), whose outputs need not be whole
             at_most("outputs", len(self.family.xk), MAX_OUTPUTS)
-            return self.family.xk + self.location, self.family.pk, 0.0
+            return self._located(self.family.xk), self.family.pk, 0.0
         median = self.family.median(**self.parameters)
         half_width = 32
         while True:
@@ -107,8 +128,13 @@ class Discrete(_FromScipy):
             pmf = self._pmf(outputs)
             beyond = half_width * (pmf[0] + pmf[-1])
             if (beyond < NEGLIGIBLE_MASS and pmf.sum() > 1 - 1e-6) or half_width >= MAX_HALF_WIDTH:
-                return outputs[pmf > 0] + self.location, pmf[pmf > 0], beyond
+                return self._located(outputs[pmf > 0]), pmf[pmf > 0], beyond
             half_width *= 4
+
+    def _located(self, outputs: Array) -> Array:
+        """Shift so that equal outputs stay equal, though 1 + 0.14 is not 1.14 in binary."""
+        whole, fraction = divmod(as_written(self.location), 1)
+        return outputs + float(whole) + float(fraction)
 
     def _pmf(self, outputs: Array) -> Array:
         pmf = self.family.pmf(outputs, **self.parameters)
@@ -140,7 +166,9 @@ def adapted(distribution: Any) -> Density | Discrete:
             "channel must hold frozen univariate scipy.stats distributions, such as "
             f"scipy.stats.norm(0, 1); got {type(distribution).__name__}"
         )
+    if type(family) is type(stats.vonmises) and np.isinf(family.b):  # else vonmises_line
+        return VonMises(distribution)
     density = Continuous(distribution)
-    if isinstance(family, type(stats.norm)):  # known to be smooth, so it needs fewer nodes
+    if type(family) is type(stats.norm):  # known to be smooth, so it needs fewer nodes
         return gaussian(density.location, density.parameters.get("scale", 1.0))
     return density

@@ -86,7 +86,7 @@ class _Line(NamedTuple):
 
     @classmethod
     def of(cls, number: int, text: str, delimiter: str) -> "_Line":
-        cells = _cells(text.strip("[] "), delimiter)
+        cells = _cells(text.lstrip("[ ").rstrip("],; "), delimiter)
         values = {i: value for i, cell in enumerate(cells) if (value := _number(cell)) is not None}
         return cls(number, cells, values)
 
@@ -147,6 +147,11 @@ def _from_text(path: Path, states: int | None) -> Matrix:
             raise ValueError(f"{line} does not have {len(columns)} numbers where the other rows do")
     heading = [cell.removeprefix("+") for line in above[-1:] for cell in line.cells if cell]
     matrix = _labelled(heading, body, states)
+    if damaged := [line for line in below if line.values and _could_label(matrix.values[0])]:
+        raise ValueError(
+            f"{damaged[0]} may be a damaged row, and {matrix.lines[0]} column labels; mend it, "
+            "or start it with # if it is a remark"
+        )
     return replace(matrix, skipped=[str(line) for line in above + below if line.values])
 
 

@@ -13,7 +13,7 @@ from ._information import TINY
 from ._trellis import Trellis
 
 BELIEFS_PER_PATH = 8
-CHILDREN = 3
+CHILDREN = 8
 NEVER = 1e-18  # events rarer than this cannot change a double
 
 

@@ -9,9 +9,12 @@ from ._chain import closed_class
 from ._checks import Array, normalised
 from ._information import EPSILON, NATS_PER, Bracket, entropy
 from ._model import Model
+from ._quadrature import Patience
 from ._result import Guarantee, Rate
 from ._table import Table, tabulate
 from ._trellis import Trellis
+
+TABULATING = 10.0  # seconds at effort=1; only densities that SciPy finds numerically need them
 
 
 def recurrent_part(model: Model) -> Model:
@@ -38,8 +41,10 @@ class Process:
     table: Table
 
     @classmethod
-    def of(cls, model: Model, accuracy: float) -> "Process":
-        table = tabulate(model.emissions, accuracy)
+    def of(
+        cls, model: Model, accuracy: float, effort: float = 1.0, progress: bool | None = False
+    ) -> "Process":
+        table = tabulate(model.emissions, accuracy, Patience(TABULATING * max(effort, 1), progress))
         enter = np.eye(len(model.branching))[model.targets]
         return cls(Trellis(model.branching, table.likelihoods, enter), table)
 

@@ -38,6 +38,7 @@ def proved_digits(model: Model, digits: int, unit: str) -> tuple[Decimal, tuple[
     transition, emission = _exact(model.branching), _exact(model.emissions)
     if not (transition > 0).all():
         raise ValueError("digits needs every transition probability to be positive")
+    emission = emission[:, (emission > 0).any(axis=0)]
     for guard in GUARD_DIGITS:
         lower, upper = _enclose(transition, emission, digits + guard, unit)
         if round(lower, digits) == round(upper, digits):
@@ -58,7 +59,7 @@ def _exact(matrix: NDArray[Any]) -> NDArray[Any]:
     exact = np.array([[as_written(entry) for entry in row] for row in matrix])
     for row in exact:
         row[row.argmax()] += 1 - row.sum()
-    return exact[:, (exact > 0).any(axis=0)]
+    return exact
 
 
 def _enclose(

@@ -5,20 +5,25 @@ densities. So panels are split until a spread of such mixtures is integrated acc
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from time import thread_time
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from ._checks import Array, at_most, normalised
+from ._checks import Array, Indices, at_most, normalised
 from ._distributions import NEGLIGIBLE_MASS, Density
 from ._information import TINY, x_log_x
+from ._progress import progress_bar
 
 MAX_DEPTH = 60
 MAX_PANELS = 2048  # being split at one time
 MAX_REACH = 1e150  # of a tail, in spreads
+SHORTEST = TINY * 2.0**40  # panel that is split
 MIXTURES = 48
 DENSITY_NOISE = 2e-14  # relative; splitting cannot get below the noise of SciPy's densities
+
+Rows = TypeVar("Rows", "Panels", "Trials")
 
 
 class Rule(NamedTuple):
@@ -54,6 +59,7 @@ class Panels(NamedTuple):
     origin: Array
     near: Array
     far: Array
+    depth: Indices  # how many splits made the panel
 
     def place(self, rule: Rule) -> tuple[Array, Array]:
         """Offsets from the origin and weights, each of shape (panels, nodes)."""
@@ -64,12 +70,34 @@ class Panels(NamedTuple):
         offsets = base * np.where(linear, rule.nodes, np.exp(growth * rule.nodes))
         return offsets, rule.weights * abs(np.where(linear, far, growth * offsets))
 
-    def split(self, chosen: np.ndarray, depth: int) -> "Panels":
-        origin, near, far = (field[chosen] for field in self)
+    def split(self) -> "Panels":
+        origin, near, far, depth = self
         # A linear panel that keeps failing has trouble at its origin: close in ever faster.
-        shrink = 2.0 ** min(2 ** max(depth - 2, 0), 32)
+        shrink = 2.0 ** (2 ** np.clip(depth - 2, 0, 5))
         cut = np.where(near == 0, far / shrink, np.sign(far) * abs(near) ** 0.5 * abs(far) ** 0.5)
-        return Panels(np.r_[origin, origin], np.r_[near, cut], np.r_[cut, far])
+        return _joined(Panels(origin, near, cut, depth + 1), Panels(origin, cut, far, depth + 1))
+
+
+class Trials(NamedTuple):
+    """What the rule found on each of some panels."""
+
+    densities: Array  # (panels, distributions, nodes)
+    weights: Array  # (panels, nodes)
+    errors: Array
+    noise: Array  # the error that no splitting would remove
+
+
+def _chosen(rows: Rows, which: np.ndarray) -> Rows:
+    return type(rows)(*(field[which] for field in rows))
+
+
+def _joined(*parts: Rows) -> Rows:
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Patience(NamedTuple):
+    seconds: float  # of processor time
+    progress: bool | None
 
 
 class Quadrature(NamedTuple):
@@ -79,27 +107,54 @@ class Quadrature(NamedTuple):
     beyond: float  # roughly the mass outside the nodes
 
 
-def quadrature(channel: Sequence[Density], accuracy: float) -> Quadrature:
-    """Nodes at which each panel's entropies are right to `accuracy`, where that can be done."""
-    panels, beyond = _first_panels(channel)
-    mixtures = _mixtures(len(channel))
-    densities, weights, error = [], [], 0.0
-    for depth in range(MAX_DEPTH + 1):
-        f, w = _sample(channel, panels, RULE)
-        integrals = _probe(f, w, mixtures)
-        second = _probe(*_sample(channel, panels, SECOND_OPINION), mixtures)
-        errors = abs(integrals - second).max(axis=0)
-        rough = errors > accuracy + DENSITY_NOISE * abs(integrals).max(axis=0)
-        rough &= (abs(panels.far) > TINY * 2.0**40) & (depth < MAX_DEPTH)
-        rough &= 2 * rough.sum() <= MAX_PANELS
-        densities.append(f[:, ~rough].reshape(len(channel), -1))
-        weights.append(w[~rough].ravel())
-        error += errors[~rough].sum()
-        at_most("quadrature nodes times distributions", sum(d.size for d in densities), 2**24)
-        if not rough.any():
-            break
-        panels = panels.split(rough, depth)
-    return Quadrature(np.hstack(densities), np.hstack(weights), error, beyond)
+def quadrature(channel: Sequence[Density], accuracy: float, patience: Patience) -> Quadrature:
+    """Nodes at which each panel's entropies are right to `accuracy`, where that can be done.
+
+    Some densities take milliseconds a point and are too noisy ever to settle. So the worst panels
+    are split first, and when time is up the errors of the rest are reported as they stand.
+    """
+    with progress_bar("Tabulating", patience.progress) as report:
+        start = thread_time()
+        panels, beyond = _first_panels(channel)
+        mixtures = _mixtures(len(channel))
+        trials, tried, settled = _try(channel, panels, mixtures), len(panels.far), []
+        while True:
+            spent = thread_time() - start
+            report(spent / patience.seconds)
+            rough = _worth_splitting(panels, trials, accuracy) & (spent < patience.seconds)
+            settled.append(_chosen(trials, ~rough))
+            at_most(
+                "quadrature nodes times distributions",
+                sum(t.densities.size for t in settled),
+                2**24,
+            )
+            if not rough.any():
+                break
+            worst = np.flatnonzero(rough)[np.argsort(-trials.errors[rough], kind="stable")]
+            now, later = np.split(worst, [4 + tried // 8])  # a round is a small part of the whole
+            halves = _chosen(panels, now).split()
+            panels = _joined(_chosen(panels, later), halves)
+            trials = _joined(_chosen(trials, later), _try(channel, halves, mixtures))
+            tried += len(halves.far)
+    rule = _joined(*settled)
+    densities = rule.densities.swapaxes(0, 1).reshape(len(channel), -1)
+    return Quadrature(densities, rule.weights.ravel(), rule.errors.sum(), beyond)
+
+
+def _try(channel: Sequence[Density], panels: Panels, mixtures: Array) -> Trials:
+    f, w = _sample(channel, panels, RULE)
+    integrals = _probe(f, w, mixtures)
+    second = _probe(*_sample(channel, panels, SECOND_OPINION), mixtures)
+    errors, sizes = abs(integrals - second).max(axis=0), abs(integrals).max(axis=0)
+    # Hard against a pole the second opinion is absurd; what is lost there shows as missing mass.
+    errors = np.where(abs(panels.far) > SHORTEST, errors, np.minimum(errors, sizes))
+    return Trials(f.swapaxes(0, 1), w, errors, DENSITY_NOISE * sizes)
+
+
+def _worth_splitting(panels: Panels, trials: Trials, accuracy: float) -> np.ndarray:
+    rough = trials.errors > accuracy + trials.noise
+    rough &= (abs(panels.far) > SHORTEST) & (panels.depth < MAX_DEPTH)
+    return rough & (2 * rough.sum() <= MAX_PANELS)
 
 
 def _first_panels(channel: Sequence[Density]) -> tuple[Panels, float]:
@@ -112,7 +167,7 @@ def _first_panels(channel: Sequence[Density]) -> tuple[Panels, float]:
     origin = np.r_[marks, marks, outer]
     near = np.r_[np.zeros(2 * len(marks)), outward]
     far = np.r_[-spread, -halves, halves, spread, reach]
-    return Panels(origin, near, far), beyond
+    return Panels(origin, near, far, np.zeros(len(far), np.intp)), beyond
 
 
 def _reach(channel: Sequence[Density], origins: Array, outward: Array) -> tuple[Array, float]:

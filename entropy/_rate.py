@@ -93,7 +93,8 @@ def rate(
     rng : seed or Generator
         For sampling, which is used with more than two states.
     effort : float
-        Scales the budget of sampling, which is about four seconds at 1.
+        Scales the budget of sampling, which is about four seconds at 1. Above 1 it also extends
+        the ten seconds allowed for tabulating slow densities.
     progress : bool, optional
         Show a bar on stderr. By default one appears after a second, in a terminal or notebook.
 
@@ -132,15 +133,17 @@ def solve(model: Model, options: Options) -> Rate:
         return _automatic(recurrent, options)
     from ._proof import proved_digits
 
-    proof = proved_digits(model, int(options.digits), options.unit)
-    return _with_proof(_automatic(recurrent, options), *proof)
+    digits = int(options.digits)
+    proof = proved_digits(model, digits, options.unit)
+    tolerance = options.tolerance or max(10.0**-digits, DEFAULT_TOLERANCES[2])
+    return _with_proof(_automatic(recurrent, options), tolerance, *proof)
 
 
 def _automatic(model: Model, options: Options) -> Rate:
     states = len(distinct_rows(model.branching)[0])
     tolerance = options.tolerance or DEFAULT_TOLERANCES.get(states, LARGE_TOLERANCE)
     aim = options.tolerance or min(tolerance, LARGE_AIM)
-    process = Process.of(model, accuracy=np.clip(aim / 1000, 1e-15, 1e-9))
+    process = Process.of(model, np.clip(aim / 1000, 1e-15, 1e-9), options.effort, options.progress)
 
     def room(width: float) -> float:
         """What is left to the solver, in nats, of a bracket's width."""
@@ -174,16 +177,19 @@ def _sample(trellis: Trellis, aim: float, width: float, options: Options) -> Bra
     return bracket.widened(np.clip((aim - bracket.width) / 2, 0, SAFETY * bracket.width))
 
 
-def _with_proof(estimate: Rate, decimal: Decimal, enclosure: tuple[Decimal, Decimal]) -> Rate:
+def _with_proof(
+    estimate: Rate, tolerance: float, decimal: Decimal, enclosure: tuple[Decimal, Decimal]
+) -> Rate:
     low, high = map(float, enclosure)
     lower, upper = float(np.nextafter(low, -np.inf)), float(np.nextafter(high, np.inf))
     return replace(
         estimate,
-        value=(low + high) / 2,
+        value=min(max(estimate.value, low), high),
         lower=lower,
         upper=upper,
         guarantee="proved",
-        converged=upper - lower <= estimate.tolerance,
+        converged=upper - lower <= tolerance,
+        tolerance=tolerance,
         method="ball arithmetic",
         decimal=decimal,
         enclosure=enclosure,

@@ -18,7 +18,7 @@ from ._trellis import Trellis
 
 PILOT_PATHS = 384
 MAX_TERMS = 4000
-EQUATIONS_PER_TERM, CLOUD_PER_EQUATION = 4, 5
+CLOUD_PER_EQUATION = 5
 FORCED_IN_TRAINING = 2.5
 RARE = 0.01  # the weight of a path that shows an event which the model seldom would
 MIN_MEMORY, MAX_MEMORY = 32, 4096  # steps of run-in
@@ -43,7 +43,8 @@ class Costs(NamedTuple):
         return (BELIEFS_PER_PATH + 1) * ((self.trellis.outputs + 1) * per_output + 2 * terms) * 1e-9
 
     def equations(self, terms: int) -> int:
-        return EQUATIONS_PER_TERM * (terms + self.trellis.states)
+        """Three to a term are enough to pin v down on a plane, and four beyond it."""
+        return min(self.trellis.states, 4) * (terms + self.trellis.states)
 
     def training_paths(self, terms: int) -> int:
         return max(PILOT_PATHS, CLOUD_PER_EQUATION * self.equations(terms) // BELIEFS_PER_PATH)
@@ -122,10 +123,11 @@ class Estimator:
 
     def _next_terms(self, width: float, affordable: float) -> int:
         """The size of the next fit, or 0 if no larger one is worth trying."""
-        # For three states one generous fit is quicker than two that are just enough.
-        first, overshoot = (200, 5) if self.trellis.states == 3 else (128, 1)
-        order = 12 / (self.trellis.states - 1)  # widths are seen to fall as terms ** -order
-        gain = overshoot * self.average.bracket.width / width
+        # Widths are seen to fall as terms ** -order. For three states one generous fit is
+        # quicker than two that are just enough.
+        states = self.trellis.states
+        first, order = (300, 10.0) if states == 3 else (128, 12 / (states - 1))
+        gain = self.average.bracket.width / width
         growth = np.exp(np.clip(np.log(gain) / order, 0.5, 1.3))
         terms = min(max(growth * self.terms_tried, first), MAX_TERMS)
         while terms > max(1.3 * self.terms_tried, 8):

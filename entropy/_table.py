@@ -8,6 +8,7 @@ import numpy as np
 from ._checks import MAX_DISTRIBUTIONS, MAX_KERNEL, MAX_OUTPUTS, Array, at_most, normalised
 from ._distributions import Density, Discrete, adapted
 from ._information import TINY, entropy
+from ._quadrature import Patience, quadrature
 
 MAX_MISSING_MASS = 1e-5
 # Generous nats of error per unit of mass: mislaid by inexact densities, or left beyond the table.
@@ -21,18 +22,18 @@ class Table(NamedTuple):
     differential: bool = False
 
 
-def tabulate(emissions: np.ndarray | Sequence[Any], accuracy: float) -> Table:
+def tabulate(emissions: np.ndarray | Sequence[Any], accuracy: float, patience: Patience) -> Table:
     """Tabulate an emission matrix exactly, or distributions to about `accuracy` nats."""
     if isinstance(emissions, np.ndarray):
         matrix = normalised(emissions)
         table = Table(matrix[:, matrix.any(axis=0)], entropy(matrix))
     else:
-        table = _from_distributions(emissions, accuracy)
+        table = _from_distributions(emissions, accuracy, patience)
     at_most("distinguishable outputs", table.likelihoods.shape[1], MAX_OUTPUTS)
     return table
 
 
-def _from_distributions(emissions: Sequence[Any], accuracy: float) -> Table:
+def _from_distributions(emissions: Sequence[Any], accuracy: float, patience: Patience) -> Table:
     distinct = list(dict.fromkeys(emissions))
     at_most("output distributions", len(distinct), MAX_DISTRIBUTIONS)
     channel = [adapted(distribution) for distribution in distinct]
@@ -40,7 +41,7 @@ def _from_distributions(emissions: Sequence[Any], accuracy: float) -> Table:
     densities = [each for each in channel if not isinstance(each, Discrete)]
     if discrete and densities:
         raise ValueError("channel mixes discrete and continuous distributions")
-    table = _from_masses(discrete) if discrete else _from_densities(densities, accuracy)
+    table = _from_masses(discrete) if discrete else _from_densities(densities, accuracy, patience)
     rows = [distinct.index(distribution) for distribution in emissions]
     while (pooled := _pooled(table.likelihoods, accuracy)).shape[1] > MAX_OUTPUTS:
         accuracy *= 10
@@ -62,10 +63,8 @@ def _from_masses(channel: Sequence[Discrete]) -> Table:
     return Table(normalised(masses), entropy(normalised(masses)), error)
 
 
-def _from_densities(channel: Sequence[Density], accuracy: float) -> Table:
-    from ._quadrature import quadrature
-
-    rule = quadrature(channel, accuracy)
+def _from_densities(channel: Sequence[Density], accuracy: float, patience: Patience) -> Table:
+    rule = quadrature(channel, accuracy, patience)
     masses = rule.densities * rule.weights
     missing = _missing_mass(masses)
     likelihoods = normalised(masses)

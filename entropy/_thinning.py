@@ -19,11 +19,11 @@ def thin(
     """
     roots = np.sqrt(normalised(np.sqrt(points)))  # fourth roots resolve the corners, where v bends
     distance, nearest = np.full(len(points), 2.0), np.zeros(len(points), np.intp)
-    # The exponents were found by trial; the fit is insensitive to them.
+    # The exponents were found by trial. A gentle one on distance leaves outliers unfitted.
     urgency = weights**0.25 / rng.exponential(size=len(points))
     totals = np.round(min(count, len(points)) * np.linspace(0, 1, ROUNDS + 1) ** 2).astype(int)
     for size in np.diff(np.unique(totals)):
-        chosen = np.argpartition(-urgency * np.maximum(distance, SAME) ** 0.75, size - 1)[:size]
+        chosen = np.argpartition(-urgency * np.maximum(distance, SAME) ** 2.5, size - 1)[:size]
         centres = np.ascontiguousarray(roots[chosen].T)
         rows = BLOCK // size
         blocks = range(0, len(points), rows)

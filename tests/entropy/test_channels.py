@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
@@ -102,6 +102,49 @@ def test_what_cannot_be_tabulated_fully_widens_the_bracket(distribution, nats):
     result = entropy.rate(0.1, [distribution] * 2, unit="nats")
     assert result.lower <= nats <= result.upper
     assert not result.converged
+
+
+def test_a_fractional_location_keeps_equal_outputs_equal():
+    def value(*locations):
+        return entropy.rate(0.05, [stats.poisson(3, loc) for loc in locations]).value
+
+    assert value(0.14, 1.14) == pytest.approx(value(0, 1), abs=1e-13)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.2])
+def test_a_steep_pole(shape):
+    nats = shape + special.gammaln(shape) + (1 - shape) * special.digamma(shape)
+    result = entropy.rate(0.1, [stats.gamma(shape)] * 2, unit="nats")
+    assert result.lower <= nats <= result.upper < result.lower + 1e-9
+
+
+@pytest.mark.parametrize("phase", [0, 1, np.pi, -20])
+def test_von_mises_outputs_are_angles(phase):
+    """The trapezoidal rule is exact to rounding for a smooth periodic function."""
+    channel = [stats.vonmises(3, loc=phase), stats.vonmises(2, loc=phase + np.pi)]
+    angles, step = np.linspace(0, 2 * np.pi, 400, endpoint=False, retstep=True)
+    expected = entropy.rate(0.05, [step * each.pdf(angles) for each in channel]).value
+    result = entropy.rate(0.05, channel)
+    assert result.value == pytest.approx(expected + np.log2(step), abs=1e-12)
+    assert result.converged
+
+
+def test_a_slow_noisy_density_gets_a_wide_bracket_when_time_is_up(monkeypatch, capsys):
+    ticks = count()
+
+    class Rough(stats.rv_continuous):
+        def _pdf(self, y):
+            return stats.norm.pdf(y) * (1 + 1e-7 * np.sin(1e9 * y))
+
+        def _ppf(self, q):
+            return special.ndtri(q)
+
+    monkeypatch.setattr("entropy._quadrature.thread_time", lambda: next(ticks))
+    result = entropy.rate(0.05, [Rough()(loc=1), Rough()(loc=-1)], progress=True)
+    assert next(ticks) == 11  # ten seconds, where the clock gains a second at each look
+    assert result.lower <= entropy.rate(0.05, entropy.awgn(0)).value <= result.upper
+    assert 1e-9 < result.upper - result.lower < 1e-5
+    assert "Tabulating" in capsys.readouterr().err
 
 
 def test_named_channels_follow_the_conventions():

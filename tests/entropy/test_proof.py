@@ -48,6 +48,13 @@ def test_inputs_are_the_decimals_written():
     assert digits(Decimal("0.05000000000000000000001"), entropy.bsc(0.2)) != expected
 
 
+def test_few_digits_cost_the_value_nothing():
+    result = entropy.rate(0.05, entropy.bsc(0.2), digits=3)
+    assert result.value == pytest.approx(0.859861110811728, abs=1e-14)
+    assert result.converged
+    assert not entropy.rate(0.05, entropy.bsc(0.2), digits=3, tolerance=1e-12).converged
+
+
 def test_floating_point_brackets_hold_the_proved_value():
     rng = np.random.default_rng(3)
     for _ in range(15):
@@ -94,6 +101,7 @@ def test_threads_do_not_disturb_each_other_or_the_caller():
     ("source", "channel", "digits", "message"),
     [
         ([[0.5, 0.5], [1, 0]], entropy.bsc(0.1), 10, "positive"),
+        ([[1, 0], [1, 0]], entropy.bsc(0.1), 10, "positive"),
         (0.1, entropy.awgn(0), 10, "emission matrix"),
         (np.full((3, 3), 1 / 3), np.eye(3), 10, "two-state"),
         (1e-12, entropy.bsc(0.1), 200, "too large"),

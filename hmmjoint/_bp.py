@@ -1,18 +1,20 @@
 """The Gaussian-mixture belief-propagation receiver."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmjoint import _checks, _outliers, _recursion
 from hmmjoint._budget import choose_budget
 from hmmjoint._link import Link
-from hmmjoint._observation import observe, require_reference
+from hmmjoint._observation import Observation, observe, require_reference
 from hmmjoint._posterior import Posterior
 from hmmjoint._threads import check_workers
 
 MAX_COMPONENTS = 2**14
+_REDONE_AT_ONCE = 2**19  # symbols
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,31 @@ class BeliefPropagation:
         wanted = _recursion.DETECTION | {"interference"}
         if link.interferer is not None and hidden == 1:
             wanted |= _recursion.INTERFERER
-        merge = self.reduction == "merge"
-        budget = choose_budget(link, seen.n_symbols, self.components, merge, rotations)
-        recipe = _recursion.Recipe(
-            budget=budget, wanted=wanted, precision=self.precision, rotations=rotations
+        sizing = link, seen.n_symbols, self.components, self.reduction == "merge", rotations
+        usual, wary = (
+            _recursion.Recipe(
+                budget=choose_budget(*sizing, lost_pilots),
+                wanted=wanted,
+                precision=self.precision,
+                rotations=rotations,
+            )
+            for lost_pilots in (False, True)
         )
-        return seen.posterior(**_recursion.run(seen, link, recipe, self.workers))
+        return seen.posterior(**self._run(seen, link, usual, wary))
+
+    def _run(
+        self, seen: Observation, link: Link, usual: _recursion.Recipe, wary: _recursion.Recipe
+    ) -> dict[str, Any]:
+        """Frames that have lost a pilot get the `wary` recipe, whatever their neighbours get."""
+        if usual.budget == wary.budget or not seen.missing.any():
+            return _recursion.run(seen, link, usual, self.workers)
+        is_pilot = link.desired.known_symbols(seen.n_symbols) != 0
+        damaged = np.flatnonzero(seen.missing.any(axis=1, where=is_pilot))
+        if len(damaged) == len(seen.missing):
+            return _recursion.run(seen, link, wary, self.workers)
+        fields = _recursion.run(seen, link, usual, self.workers)
+        step = max(1, _REDONE_AT_ONCE // seen.n_symbols)
+        for frames in (damaged[i : i + step] for i in range(0, len(damaged), step)):
+            for name, array in _recursion.run(seen.only(frames), link, wary, self.workers).items():
+                fields[name][frames] = array
+        return fields

@@ -70,8 +70,8 @@ def _level(link: Link) -> int:
     return max((level for level, applies in demands if applies), default=0)
 
 
-def _effort(link: Link) -> Budget:
-    level = _level(link)
+def _effort(link: Link, lost_pilots: bool) -> Budget:
+    level = max(_level(link), int(lost_pilots))  # it takes 4 to hold sign and identity open
     budget = _LEVELS[level]
     # A weak interferer's near-equal pairs crowd out the light one that has h's other sign.
     if link.sir_db > _WEAK_INTERFERER_DB:
@@ -79,18 +79,23 @@ def _effort(link: Link) -> Budget:
     return budget
 
 
-def automatic(link: Link, rotations: int) -> Budget:
+def automatic(link: Link, rotations: int, lost_pilots: bool = False) -> Budget:
     """Enough for near-optimal detection, when a component stands for `rotations` of h'."""
-    components, opening, merge, pairs = _effort(link)
+    components, opening, merge, pairs = _effort(link, lost_pilots)
     spelled_out = link.interferer.constellation.rotations // rotations if link.interferer else 1
     return Budget(components * spelled_out, opening * spelled_out, merge, pairs * spelled_out)
 
 
 def choose_budget(
-    link: Link, n_symbols: int, components: int | None, merge: bool, rotations: int
+    link: Link,
+    n_symbols: int,
+    components: int | None,
+    merge: bool,
+    rotations: int,
+    lost_pilots: bool = False,
 ) -> Budget:
     """A given number of components is kept throughout, and every pair of them is used."""
-    budget = automatic(link, rotations)
+    budget = automatic(link, rotations, lost_pilots and merge)
     if components is not None or not merge:
         keep = components or 2 * budget.opening_components
         budget = Budget(keep, keep, merge, ALL_PAIRS)

@@ -59,7 +59,7 @@ def complex_numbers(name: str, values: Any) -> tuple[complex, ...]:
         if isinstance(values, str):
             raise TypeError
         array = np.array([complex(v.replace(" ", "") if isinstance(v, str) else v) for v in values])
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise TypeError(f"{name} must be a flat sequence of numbers, got {values!r}") from None
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, got {values!r}")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
 
@@ -65,9 +65,11 @@ class Constellation:
                 return order
         return 1
 
-    def modulate(self, bits: NDArray[np.integer]) -> NDArray[np.complex128]:
+    def modulate(self, bits: ArrayLike) -> NDArray[np.complex128]:
         """The points that carry `bits[..., bit]`."""
-        width = self.bits_per_symbol
+        bits, width = _checks.bit_array("bits", bits), self.bits_per_symbol
+        if bits.ndim == 0 or bits.shape[-1] % width:
+            raise ValueError(f"bits must come {width} to a symbol, got shape {bits.shape}")
         label = bits[..., ::width].astype(np.intp)
         for position in range(1, width):
             label = 2 * label + bits[..., position::width]

@@ -21,6 +21,7 @@ _START = np.array([0.05, 0.5, 0.4, 0.1])  # of theta = (1 - a, P, P', N0), at un
 _LEAST, _GREATEST = 1e-9, 100  # of each, likewise
 _DEMANDING = np.array([0.02, 1, 0.5, 0.01])  # the theta that sets the number of components
 _LEAST_SAMPLES = 8
+_POWER_RANGE = (1e-80, 1e80)
 _PIECE = 4096  # symbols
 
 
@@ -83,7 +84,7 @@ def fit_link(
     _checks.one_of("outliers", outliers, _outliers.POLICIES)
     if max_symbols is not None:
         _checks.whole_number("max_symbols", max_symbols, _LEAST_SAMPLES)
-    fixed = {fixed} if isinstance(fixed, str) else set(fixed)
+    fixed = {fixed} if isinstance(fixed, str) else set(fixed or ())
     _checks.known_keys("fixed", fixed, (*QUANTITIES, *_RATIOS))
     seen = observe_unscreened(received, like, workers)
     require_reference(seen, like)
@@ -140,20 +141,25 @@ def _mask_and_measure(seen: Observation, like: Link, outliers: str, workers: int
 
     with np.errstate(over="ignore", invalid="ignore"):
         powers = np.square(abs(seen.received), dtype=float).sum(axis=-1)
-    powers = powers[~seen.missing & (powers > 0)]
+    heard = ~seen.missing & (powers > 0)
+    busy = heard.copy()
+    for user in like.users:  # silence would pull the typical power down
+        busy[:, np.flatnonzero(np.array(user.preamble[: seen.n_symbols]) == 0)] = False
+    powers = powers[busy if np.count_nonzero(busy) >= _LEAST_SAMPLES else heard]
     if len(powers) < _LEAST_SAMPLES:
         raise ValueError(
             f"received has too few samples to fit a link: {len(powers)} are neither zero nor masked"
         )
-    if outliers == "keep":
-        return float(powers.mean()) / like.antennas
     typical = np.median(powers) / gammaincinv(like.antennas, 0.5)  # impulses don't move a median
-    share = typical / len(like.users)
-    guess = _link(like, np.array([1, share, share, _LEAST * typical]), ())
-    census = _outliers.take_census(
-        seen.received, seen.missing, _outliers.possible_powers(guess), workers
-    )
-    return census.kept_power / (census.kept * like.antennas)
+    _checks.real_number("the power of received", float(typical), *_POWER_RANGE)
+    if outliers == "erase":
+        share = typical / len(like.users)
+        low, high = _outliers.possible_powers(
+            _link(like, np.array([1, share, share, _LEAST * typical]), ())
+        )
+        _outliers.take_census(seen.received, seen.missing, (low, high), workers)
+        powers = powers[powers <= high]
+    return float(powers.mean()) / like.antennas
 
 
 def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Observation, Link]:
@@ -172,8 +178,8 @@ def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Ob
         like = replace(like, desired=like.desired.starting_at(skip), interferer=interferer)
     useful = np.flatnonzero(~missing.all(axis=1))
     count = min(len(useful), max(1, max_symbols // missing.shape[1]))
-    chosen = useful[np.arange(count) * len(useful) // count]
-    return Observation(received[chosen], missing[chosen], (None, None), (count,)), like
+    pool = Observation(received, missing, (None, None), missing.shape[:1])
+    return pool.only(useful[np.arange(count) * len(useful) // count]), like
 
 
 def _free_groups(like: Link, fixed: set[str], guess: Vector) -> tuple[Vector, NDArray[np.bool_]]:

@@ -254,7 +254,7 @@ def _level(
         return table.get(key)
     if key in table:
         raise ValueError(f"give {ratio_key} or {key}, not both")
-    if ratio_db == math.inf:
+    if isinstance(ratio_db, float | np.floating) and ratio_db == math.inf:
         return None
     return power * 10 ** (-_checks.real_number(ratio_key, ratio_db, *_DB_RANGE) / 10)
 
@@ -280,6 +280,10 @@ def _user(shared: Mapping[str, Any], own: Mapping[str, Any], relative_noise: flo
     if period is None:
         return user
     period = _checks.whole_number("pilot_period", period, 1, MAX_PILOT_PERIOD)
+    if user.constellation.points[0] == 0:
+        raise ValueError(
+            "pilot_period would send the point 0, which marks data: give pilots instead"
+        )
     return replace(user, pilots=user.constellation.points[:1] + (0,) * (period - 1))
 
 

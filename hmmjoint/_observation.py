@@ -28,6 +28,10 @@ class Observation:
     def n_symbols(self) -> int:
         return self.received.shape[1]
 
+    def only(self, frames: NDArray[np.intp]) -> "Observation":
+        own, other = (None if prior is None else prior[frames] for prior in self.priors)
+        return Observation(self.received[frames], self.missing[frames], (own, other), frames.shape)
+
     def posterior(
         self, extrinsic_llr: Any, interferer_extrinsic_llr: Any = None, **fields: Any
     ) -> Posterior:
@@ -116,7 +120,8 @@ def _frames(
 def _prior(name: str, llr: ArrayLike | None, leading: tuple[int, ...], user: Any, n: int) -> Prior:
     if llr is None:
         return None
-    prior, shape = np.asarray(llr), (*leading, user.bits_in(n))
+    prior: NDArray[Any] = np.ma.filled(np.ma.asanyarray(llr), 0)
+    shape = (*leading, user.bits_in(n))
     if prior.dtype.kind not in "fiu":
         raise TypeError(f"{name} must be an array of real numbers, got {prior.dtype}")
     if prior.shape != shape:

@@ -10,7 +10,7 @@ from hmmjoint import _checks, _recursion
 from hmmjoint._budget import automatic, choose_budget
 from hmmjoint._link import Link
 from hmmjoint._observation import observe
-from hmmjoint._simulate import Frames, simulate
+from hmmjoint._simulate import Frames, check_frames, simulate
 
 _SYMBOLS_BY_DEFAULT = 400_000
 _SYMBOLS_AT_ONCE = 2**18
@@ -38,7 +38,7 @@ def information_density(
 
     Its mean is the frame's mutual information. The interferer's data is unknown in both passes.
     """
-    _checks.instance("frames", frames, Frames)
+    check_frames(frames, link)
     seen = observe(frames.received, link, "keep", workers)
     rotations = _recursion.hidden_rotations(link, seen)
     if components is None:  # a likelihood is more sensitive to lost components than a decision is

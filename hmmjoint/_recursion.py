@@ -62,7 +62,9 @@ def run(
 ) -> dict[str, Any]:
     """The log-likelihood and the wanted outputs, named as `Observation.posterior` wants."""
     n_frames, n_symbols, antennas = observation.received.shape
-    like = _lane_type(link, recipe, n_frames * _windows.windows_per_frame(link, n_symbols))
+    whole = "extrinsic_llr" in recipe.wanted and _signs_travel(link, observation, recipe)
+    n_windows = 1 if whole else _windows.windows_per_frame(link, n_symbols)
+    like = _lane_type(link, recipe, n_frames * n_windows)
     lanes = len(like) * lane_count(like[0].real.dtype)
     bits = [user.bits_in(n_symbols) for user in link.users]
     shapes = {
@@ -75,7 +77,7 @@ def run(
         name: np.empty(*shapes.get(name, (observation.received.shape, complex)))
         for name in recipe.wanted
     }
-    tasks = _windows.plan(link, n_frames, n_symbols, lanes, worker_count(workers))
+    tasks = _windows.plan(link, n_frames, n_symbols, n_windows, lanes, worker_count(workers))
     sums: list[Any] = [None] * len(tasks)
 
     def work(index: slice) -> None:
@@ -92,6 +94,15 @@ def run(
     for task, part in zip(tasks, sums, strict=True):
         log_likelihood[task.frames] += part.reshape(-1, task.repeats).sum(axis=1)
     return outputs | {"log_likelihood": log_likelihood}
+
+
+def _signs_travel(link: Link, observation: Observation, recipe: Recipe) -> bool:
+    """Whether a user's sign is told only by a preamble or priors, which a window may not reach."""
+    if recipe.assumed[0] is None and not any(link.desired.pilots):
+        return True
+    if link.interferer is None or recipe.interferer_is_noise or recipe.assumed[1] is not None:
+        return False
+    return not any(link.interferer.pilots) and hidden_rotations(link, observation) == 1
 
 
 def _lane_type(link: Link, recipe: Recipe, n_windows: int) -> tuple[np.number, ...]:
@@ -161,7 +172,7 @@ def _run_windows(
             strict=True,
         )
     )
-    received = given(observation.received, complex)
+    received, missing = given(observation.received, complex), given(observation.missing, bool)
     job = Job(
         like=like,
         budget=recipe.budget,
@@ -171,7 +182,7 @@ def _run_windows(
         segment=_segment(windows.core, recipe.budget, link.antennas),
         unit=math.sqrt(link.total_power),
         received=received,
-        missing=given(observation.missing, bool),
+        missing=missing if missing.any() else given(None, bool),
         noise=layout.noise,
         doubt=given(recipe.doubt, float),
         begin=windows.lead,

@@ -33,6 +33,16 @@ class Frames:
     interferer_channel: NDArray[np.complex128] | None = None
 
 
+def check_frames(frames: Frames, link: Link) -> None:
+    """Refuse frames that were plainly drawn from another link."""
+    _checks.instance("frames", frames, Frames)
+    _checks.instance("link", link, Link)
+    if (link.interferer is None) != (frames.interferer_channel is None):
+        raise ValueError("frames and link must both have an interferer, or neither")
+    if frames.bits.shape[-1] != link.desired.bits_in(frames.symbols.shape[-1]):
+        raise ValueError("frames and link must have the same pilots and constellation")
+
+
 def simulate(
     link: Link,
     n_frames: int | None = None,

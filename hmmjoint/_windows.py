@@ -14,6 +14,7 @@ from hmmjoint._link import Link
 _SYMBOLS_PER_TASK = 2**16
 _SHORTEST_CUT_FRAME = 2**15
 _MEMORY_SPANS = 16  # an overlap of this many times 1 / (1 - a) leaves a correlation of 1e-7
+_PILOT_CYCLES = 8  # more, since fading forgets a channel sooner than decisions forget its sign
 _WINDOW_MULTIPLE = 64  # whole vectors, on two cores
 
 
@@ -42,6 +43,7 @@ class Windows(NamedTuple):
 def _margins(link: Link) -> tuple[int, int]:
     """Where like windows can start, and how far they must overlap for the filters to forget."""
     overlap = math.ceil(_MEMORY_SPANS / max(1 - max(u.correlation for u in link.users), 1e-16))
+    overlap += _PILOT_CYCLES * link.period
     return overlap + max(len(user.preamble) for user in link.users), overlap
 
 
@@ -54,8 +56,10 @@ def windows_per_frame(link: Link, n_symbols: int) -> int:
     return _WINDOW_MULTIPLE * max(1, round(share / max(8 * overlap, 64 * link.period, 2048)))
 
 
-def plan(link: Link, n_frames: int, n_symbols: int, lanes: int, workers: int) -> list[Windows]:
-    """Independent tasks whose cores cover every symbol once."""
+def plan(
+    link: Link, n_frames: int, n_symbols: int, count: int, lanes: int, workers: int
+) -> list[Windows]:
+    """Independent tasks whose cores cover every symbol once, with `count` like windows a frame."""
     share = -(-n_frames // (workers * lanes)) * lanes
 
     def across_frames(start: int, core: int, lead: int = 0, trail: int = 0) -> list[Windows]:
@@ -63,7 +67,6 @@ def plan(link: Link, n_frames: int, n_symbols: int, lanes: int, workers: int) ->
         frames = (slice(i, min(i + chunk, n_frames)) for i in range(0, n_frames, chunk))
         return [Windows(part, start, core, lead, trail) for part in frames]
 
-    count = windows_per_frame(link, n_symbols)
     if count == 1:
         return across_frames(0, n_symbols)
     head, overlap = _margins(link)

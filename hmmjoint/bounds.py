@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint import _checks, _recursion
+from hmmjoint import _recursion
 from hmmjoint._budget import KALMAN
 from hmmjoint._link import Link, User
-from hmmjoint._observation import Observation, observe
+from hmmjoint._observation import observe
 from hmmjoint._posterior import Posterior
-from hmmjoint._simulate import Frames
+from hmmjoint._simulate import Frames, check_frames
 from hmmjoint._threads import in_chunks
 
 __all__ = ["known_channel", "known_symbols"]
@@ -26,7 +26,8 @@ def known_symbols(
 
     The channel estimate is the Kalman smoother's, with every symbol known.
     """
-    seen = _observe(frames, link, outliers, workers)
+    check_frames(frames, link)
+    seen = observe(frames.received, link, outliers, workers)
     truth = (frames.symbols, frames.interferer_symbols)
     x, z = (None if s is None else s.reshape(seen.missing.shape) for s in truth)
     recipe = _recursion.Recipe(
@@ -41,7 +42,8 @@ def known_channel(
     frames: Frames, link: Link, *, workers: int | None = None, outliers: str = "erase"
 ) -> Posterior:
     """Detect each symbol knowing h and h', but not the interferer's data."""
-    seen = _observe(frames, link, outliers, workers)
+    check_frames(frames, link)
+    seen = observe(frames.received, link, outliers, workers)
     n_frames, n_symbols = seen.missing.shape
     h = frames.channel.reshape(seen.received.shape)
     g = h if frames.interferer_channel is None else frames.interferer_channel.reshape(h.shape)
@@ -59,14 +61,6 @@ def known_channel(
 
     in_chunks(detect, len(llr), max(1, _NUMBERS_AT_ONCE // (len(z) << width)), workers)
     return seen.posterior(llr.reshape(n_frames, len(times) * width))
-
-
-def _observe(frames: Frames, link: Link, outliers: str, workers: int | None) -> Observation:
-    _checks.instance("frames", frames, Frames)
-    seen = observe(frames.received, link, outliers, workers)
-    if (link.interferer is None) != (frames.interferer_channel is None):
-        raise ValueError("frames and link must both have an interferer, or neither")
-    return seen
 
 
 def _candidates(user: User | None, n_symbols: int) -> Array:

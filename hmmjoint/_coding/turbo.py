@@ -102,6 +102,8 @@ class TurboReceiver:
         _checks.instance("link", link, Link)
         default: Detector = BeliefPropagation(workers=self.workers)
         detector = default if self.detector is None else self.detector
+        if isinstance(received, list | tuple):  # NumPy would drop its frames' masks
+            received = np.ma.asanyarray(received)
         first = _as_posterior(detector(received, link))
         shape, n_bits = first.llr.shape[:-1], first.llr.shape[-1]
         _check_length(self.code, n_bits, link)

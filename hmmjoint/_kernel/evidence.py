@@ -57,7 +57,10 @@ def new_evidence(arena: Arena, zero: Number, job: Job) -> Evidence:
 @inline
 def read_sample(job: Job, first: int, t: int, step: int, evidence: Evidence) -> None:
     prefetch(job.received, first, t, width(evidence.missing[0]), step)
-    missing = gather(job.missing, first, (t,), 1.0, evidence.missing) > 0
+    evidence.missing[0] = filled(evidence.missing[0], 0)
+    if job.missing.size:
+        gather(job.missing, first, (t,), 1.0, evidence.missing)
+    missing = evidence.missing[0] > 0
     for antenna in range(job.received.shape[2]):
         y = gather(job.received, first, (t, antenna), 1 / job.unit, evidence.complex_port)
         evidence.y[antenna] = select(missing, filled(y, 0), y)

@@ -34,7 +34,7 @@ def new_filter(arena: Arena, zero: Number, job: Job) -> Filter:
     return Filter(
         job.budget.merge,
         table(arena, Fading(both, both), (1,)),
-        Geometry(table(arena, both, (1,)), table(arena, zero, (n_rotations,)), n_rotations),
+        Geometry(table(arena, both, (1,)), table(arena, zero, (n_rotations + 1,)), n_rotations),
         new_children(arena, zero, n_children, job.received.shape[2]),
         new_gains(arena, zero, n_children),
     )
@@ -51,8 +51,8 @@ def set_up(f: Filter, zero: Number, job: Job) -> None:
         filled(zero.real, job.senders[0].pattern.amplitude),
         filled(zero.real, job.senders[1].pattern.amplitude),
     )
-    for r in range(f.geometry.n_rotations):
-        f.geometry.rotations[r] = cast(zero, job.symmetry.rotations[r])
+    for r in range(f.geometry.n_rotations + 1):
+        f.geometry.rotations[r] = cast(zero, job.symmetry.rotations[r % f.geometry.n_rotations])
 
 
 @inline

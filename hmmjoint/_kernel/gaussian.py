@@ -20,7 +20,7 @@ from hmmjoint._kernel.elementary import (
     select,
     sqrt,
 )
-from hmmjoint._kernel.lanes import Complex, Lanes, Number, Operand
+from hmmjoint._kernel.lanes import Complex, Lanes, Mask, Number, Operand
 from hmmjoint._kernel.tracing import formula, record
 
 TINY = 1e-30
@@ -129,14 +129,22 @@ def prior_covariance(like: Hermitian) -> Hermitian:
 
 
 @formula
-def with_eigenvalues_within(p: Hermitian, least: Operand, greatest: Operand) -> Hermitian:
-    """P with its eigenvalues clipped. It is untouched where they need no clipping."""
+def may_need_capping(p: Hermitian) -> Mask:
+    return (p.p00 + p.p11 > 1) | (p.p00 < 0) | (p.p00 * p.p11 <= abs2(p.p01))
+
+
+@formula
+def capped(p: Hermitian) -> Hermitian:
+    """P with its eigenvalues clipped to [0, 1].
+
+    Wider than the prior, a component would explode when the prior is divided out.
+    """
     middle = (p.p00 + p.p11) * 0.5
     radius = sqrt(abs2((p.p00 - p.p11) * 0.5) + abs2(p.p01))
-    high, low = (minimum(maximum(v, least), greatest) for v in (middle + radius, middle - radius))
+    high, low = (minimum(maximum(v, 0), 1) for v in (middle + radius, middle - radius))
     shrink = (high - low) / maximum(2 * radius, TINY)
     clipped = (p.plus_identity(-middle) * shrink).plus_identity((high + low) * 0.5)
-    return select((middle + radius > greatest) | (middle - radius < least), clipped, p)
+    return select(may_need_capping(p) & ((middle + radius > 1) | (middle < radius)), clipped, p)
 
 
 # Predicting: h <- a h + CN(0, 1 - a^2).

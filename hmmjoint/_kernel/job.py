@@ -65,7 +65,7 @@ class Job(NamedTuple):
     segment: int  # how many future messages are held at once
     unit: float  # the amplitude that counts as 1, which keeps float32 in range
     received: np.ndarray  # [frame, t, antenna]
-    missing: np.ndarray  # [frame, t]
+    missing: np.ndarray  # [frame, t], optional
     noise: np.ndarray  # [t], over the unit squared
     doubt: np.ndarray  # [frame, t], optional: noise that assumed symbols add
     begin: int

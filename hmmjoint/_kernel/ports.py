@@ -22,10 +22,13 @@ _CACHE_LINE, _CACHE_SHARE = 64, 2**18
 
 @inline
 def gather(array: np.ndarray, first: int, at: Any, scale: float, port: Table) -> Number:
-    """Lanes beyond the last frame repeat it."""
-    for lane in range(width(port[0])):
-        frame = np.uintp(min(first + lane, len(array) - 1))  # unsigned: no test for wrapping
+    """Lanes beyond the last frame repeat the first."""
+    present = min(width(port[0]), len(array) - first)
+    for lane in range(present):
+        frame = np.uintp(first + lane)  # unsigned: no test for wrapping
         port[0, lane] = _scaled(array[(frame, *at)], scale)
+    for lane in range(present, width(port[0])):
+        port[0, lane] = port[0, 0]
     return port[0]
 
 

@@ -23,10 +23,11 @@ from hmmjoint._kernel.gaussian import (
     Channels,
     Component,
     add_outer,
+    capped,
+    may_need_capping,
     prior_covariance,
     turned,
     turned_covariance,
-    with_eigenvalues_within,
 )
 from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.mixture import (
@@ -40,7 +41,7 @@ from hmmjoint._kernel.mixture import (
     zero_matrix,
 )
 from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import formula, record
+from hmmjoint._kernel.tracing import any_lane, formula, is_complex, record
 
 
 @record
@@ -69,6 +70,12 @@ class Geometry(NamedTuple):
     metric: Table  # [0]: how much each channel counts
     rotations: Table
     n_rotations: int
+
+
+@inline
+def _turns(geometry: Geometry) -> int:
+    """How many rotations to try. On a real link that is a constant: a lone one is listed twice."""
+    return geometry.n_rotations if is_complex(geometry.rotations[0]) else 2
 
 
 @inline
@@ -162,7 +169,7 @@ def _attract(children: Children, count: int, seed: Table, k: int, geometry: Geom
             distance = add_dot(distance, seed[antenna].desired, means[antenna].desired)
             overlap = add_inner(overlap, seed[antenna].interferer, means[antenna].interferer)
         aligned = overlap.real
-        for r in range(1, geometry.n_rotations):
+        for r in range(1, _turns(geometry)):
             aligned = minimum(aligned, dot(overlap, geometry.rotations[r]))
         here = Nearest(distance + aligned, filled(distance, k), overlap)
         nearest = select(here.distance < children.nearest[c].distance, here, children.nearest[c])
@@ -175,7 +182,7 @@ def _attract(children: Children, count: int, seed: Table, k: int, geometry: Geom
 def _align(children: Children, c: int, geometry: Geometry) -> None:
     """Rotate a child towards its seed, and turn its `outer` into its second moment."""
     mixture, overlap, best = children.mixture, children.nearest[c].overlap, geometry.rotations[0]
-    for r in range(1, geometry.n_rotations):
+    for r in range(1, _turns(geometry)):
         other = geometry.rotations[r]
         best = select(dot(overlap, other) < dot(overlap, best), other, best)
     moment = mixture.components[c].covariance + children.outer[c] * (1 / mixture.antennas)
@@ -206,7 +213,7 @@ def _match_moments(children: Children, count: int, heaviest: Lanes, kept: Mixtur
         kept.means[k][antenna] = total * scale
         outer = add_outer(outer, total * scale)
     covariance = moment * scale + outer * (-1 / kept.antennas)
-    # Wider than the prior, a component would explode when the prior is divided out.
-    capped = with_eigenvalues_within(covariance, 0.0, 1.0)
-    dead = Component(filled(mass, -math.inf), prior_covariance(capped))
-    kept.components[k] = select(alive, Component(heaviest + log(mass), capped), dead)
+    if any_lane(may_need_capping(covariance)):
+        covariance = capped(covariance)
+    dead = Component(filled(mass, -math.inf), prior_covariance(covariance))
+    kept.components[k] = select(alive, Component(heaviest + log(mass), covariance), dead)

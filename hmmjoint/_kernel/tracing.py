@@ -219,3 +219,22 @@ def zero_lanes(_: Any, example: Any) -> Any:
 def width(_: Any, value: Traced) -> Any:
     """The number of lanes in `value`."""
     return types.intp(value), lambda context, *_: context.get_constant(types.intp, value.lanes)
+
+
+@intrinsic
+def is_complex(_: Any, number: Traced) -> Any:
+    """A constant of the compiled instance, so a branch on it costs nothing."""
+    answer = number.layout.kind is Complex
+    return types.boolean(number), lambda context, *_: context.get_constant(types.boolean, answer)
+
+
+@intrinsic
+def any_lane(_: Any, mask: Traced) -> Any:
+    """Whether the mask holds in some lane. Use it only to skip work that would change nothing."""
+
+    def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        word = ir.IntType(mask.lanes)
+        bits = builder.bitcast(builder.extract_value(values[0], 0), word)
+        return builder.icmp_unsigned("!=", bits, word(0))
+
+    return types.boolean(mask), emit

@@ -67,6 +67,8 @@ def test_bad_settings_name_the_argument(kind, name, value):
     [
         ({}, "snr_db"),
         ({"snr_db": np.nan}, "snr_db"),
+        ({"snr_db": np.array([1, 2])}, "snr_db"),
+        ({"snr_db": 1, "constellation": [0, 1]}, "pilot_period"),
         ({"snr_db": 1, "antennas": 0}, "antennas"),
         ({"snr_db": 1, "pilot_period": 0}, "pilot_period"),
         ({"snr_db": 1, "noise_variance": 1}, "not both"),
@@ -78,6 +80,15 @@ def test_bad_settings_name_the_argument(kind, name, value):
 def test_bad_link_tables_name_the_cause(table, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         hj.Link.from_dict(table)
+
+
+def test_genies_refuse_the_frames_of_another_link():
+    frames = hj.simulate(STANDARD, 2, 8, rng=3)
+    qpsk = hj.Link.from_db(20, 3, antennas=2, constellation=hj.QPSK)
+    for genie in (hj.bounds.known_symbols, hj.bounds.known_channel, hj.information_density):
+        for link in (qpsk, replace(STANDARD, interferer=None)):
+            with pytest.raises(ValueError, match="frames and link"):
+                genie(frames, link)
 
 
 def test_impossible_jobs_are_refused():

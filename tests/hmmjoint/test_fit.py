@@ -66,6 +66,13 @@ def test_outliers_are_masked_once_and_do_not_bias_the_fit():
     assert fit.link.desired.correlation == pytest.approx(0.99, abs=0.002)
 
 
+def test_a_long_silence_is_not_taken_for_the_signal():
+    link = hj.Link(desired=hj.User(preamble=(0,) * 120, pilots=(1, 0, 0, 0)), noise_variance=0.01)
+    fit = hj.fit_link(hj.simulate(link, 100, 200, rng=8).received, like=link)
+    assert not fit.missing.any()
+    assert abs(fit.link.desired.power - 1) < 3 * fit.standard_errors["power"] < 0.5
+
+
 def test_fixed_quantities_and_ratios_are_kept():
     y = 3 * hj.simulate(STANDARD, 32, 200, rng=5).received
     fit = hj.fit_link(y, like=STANDARD, fixed=("correlation", "sir_db", "snr_db"))

@@ -36,6 +36,16 @@ def test_windows_match_unsplit_processing(receiver, monkeypatch):
         np.testing.assert_allclose(split.log_likelihood, whole.log_likelihood, rtol=1e-10)
 
 
+@pytest.mark.parametrize("user", ["desired", "interferer"])
+def test_a_sign_from_a_preamble_lasts_the_whole_frame(user):
+    users = {"desired": hj.User(pilots=(1, 0)), "interferer": hj.User(power=2, pilots=(0, 0, 1))}
+    link = hj.Link(**users | {user: hj.User(preamble=(1,) * 8)}, noise_variance=0.01, antennas=6)
+    frames = hj.simulate(link, 1, 70_000, rng=4)
+    posterior = hj.BeliefPropagation(components=4)(frames.received, link)
+    assert np.mean(posterior.bits != frames.bits) < 1e-3
+    assert np.mean((posterior.interferer_llr < 0) != frames.interferer_bits) < 1e-3
+
+
 def test_checkpoints_change_nothing(monkeypatch):
     link = hj.Link.from_db(0, 3, correlation=1, antennas=2)
     y = hj.simulate(link, 3, 1000, rng=2).received

@@ -20,6 +20,24 @@ def test_impulses_and_zeros_are_treated_as_masked(receiver):
     np.testing.assert_allclose(posterior.llr[3], 0, atol=1e-6)
 
 
+@pytest.mark.parametrize("lost", [slice(0, 5, 4), slice(80, 141), slice(0, 40, 4)])
+def test_lost_pilots_leave_the_default_near_optimal(lost):
+    frames = hj.simulate(STANDARD, 1000, 200, rng=6)
+    frames.received[1:, lost] = 0
+    heard = ~BP(frames.received[1], STANDARD).missing[STANDARD.desired.data_mask(200)]
+    default, best = (
+        np.logaddexp(0, -r(frames.received, STANDARD).llr * (1 - 2 * frames.bits))[:, heard].mean()
+        for r in (BP, hj.BeliefPropagation(components=8))
+    )
+    assert default < 1.1 * best
+
+
+def test_a_masked_prior_is_no_prior():
+    frames = hj.simulate(STANDARD, 4, 40, rng=7)
+    prior = np.ma.array(np.full(frames.bits.shape, 50.0), mask=True)
+    assert_same(BP(frames.received, STANDARD, prior), BP(frames.received, STANDARD, prior.data * 0))
+
+
 def test_an_impulse_in_each_frame_spares_the_other_symbols():
     rng = np.random.default_rng(2)
     frames = hj.simulate(STANDARD, 6000, 200, rng)

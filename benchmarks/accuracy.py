@@ -1,6 +1,6 @@
 """The default receiver against a converged one (16 components, double), on random links.
 
-    python benchmarks/accuracy.py [--links N] [--seed N] [--constellation NAME]
+    python benchmarks/accuracy.py [--links N] [--seed N] [--symbols N] [--constellation NAME]
 
 Both see the same frames. Errors come in bursts, so besides the counted ratios the table gives
 expected ones, which take the converged posterior as the truth and are far less noisy.
@@ -14,7 +14,7 @@ from scipy.special import expit
 import hmmjoint as hj
 
 ENOUGH_ERRORS = 500
-MOST_FRAMES = 1500
+MOST_SYMBOLS = 300_000
 
 
 def random_settings(rng):
@@ -33,13 +33,15 @@ def losses(llr, zero):
     return np.array([np.where(llr < 0, zero, 1 - zero).mean(), log_loss.mean()])
 
 
-def compare(link, rng):
+def compare(link, n_symbols, rng):
     """The converged BER, and the counted and expected ratios; None if errors are too rare."""
-    trial = hj.BeliefPropagation()(hj.simulate(link, 64, 200, rng).received, link).llr
+    trial = hj.BeliefPropagation()(
+        hj.simulate(link, 12_800 // n_symbols, n_symbols, rng).received, link
+    ).llr
     n_frames = ENOUGH_ERRORS / max(expit(-abs(trial)).sum(axis=1).mean(), 1e-9)
-    if n_frames > MOST_FRAMES:
+    if n_frames * n_symbols > MOST_SYMBOLS:
         return None
-    frames = hj.simulate(link, max(64, int(n_frames)), 200, rng)
+    frames = hj.simulate(link, max(12_800 // n_symbols, int(n_frames)), n_symbols, rng)
     converged = hj.BeliefPropagation(components=16, precision="double")
     default, best = (r(frames.received, link).llr for r in (hj.BeliefPropagation(), converged))
     ratios = [losses(default, z) / losses(best, z) for z in (1 - frames.bits, expit(best))]
@@ -51,14 +53,14 @@ def main():
     parser.add_argument("--links", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--constellation", type=hj.Constellation.named, default=hj.BPSK)
+    parser.add_argument("--symbols", type=int, default=200)
     arguments = parser.parse_args()
     rng, table = np.random.default_rng(arguments.seed), []
     print("   SNR    SIR   ant. period   corr.     BER   counted: BER, loss   expected: BER, loss")
     while len(table) < arguments.links:
         settings = random_settings(rng)
-        if found := compare(
-            hj.Link.from_db(**settings, constellation=arguments.constellation), rng
-        ):
+        link = hj.Link.from_db(**settings, constellation=arguments.constellation)
+        if found := compare(link, arguments.symbols, rng):
             table.append(found[1])
             columns = [f"{v:6}" for v in settings.values()] + [f"{v:9.3f}" for v in found[1]]
             print(*columns[:5], f"{found[0]:9.1e}", *columns[5:], flush=True)

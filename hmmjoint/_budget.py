@@ -14,7 +14,7 @@ KALMAN = Budget(components=1, opening_components=1, merge=True, pairs=ALL_PAIRS)
 _MOST_ON_LONG_FRAMES = 1024  # time grows as the square
 _WEAK_INTERFERER_DB = 8
 _LEVELS = (
-    Budget(components=3, opening_components=6, merge=True, pairs=4),
+    Budget(components=3, opening_components=6, merge=True, pairs=4, spared=1),
     Budget(components=4, opening_components=8, merge=True, pairs=6),
     Budget(components=6, opening_components=12, merge=True, pairs=10),
     Budget(components=8, opening_components=16, merge=True, pairs=14),
@@ -59,9 +59,9 @@ def _level(link: Link) -> int:
     points = max(len(user.constellation.points) for user in link.users)
     many = link.antennas > 3  # their spreads are averaged in a merge, which then loses more
     demands = (
-        (1, gap > 4 or drift > 0.045 or link.antennas > 4),
+        (1, gap > 4 or drift > 0.045 or link.antennas > 4 or link.snr_db < 10),
         (2 + many, gap > 8 or drift > 0.15),
-        (2 + (gap > 4) + (link.antennas > 4), many and link.snr_db < 0),
+        (2 + (gap > 4) + (link.antennas > 4), link.antennas > 2 and link.snr_db < 5),
         (3, drift > 1 or link.sir_db < -20),
         (3 + (points > 4), points > 2),
         (5 + (gap > 8), points > 2 and gap > 4),
@@ -76,14 +76,19 @@ def _effort(link: Link, lost_pilots: bool) -> Budget:
     # A weak interferer's near-equal pairs crowd out the light one that has h's other sign.
     if link.sir_db > _WEAK_INTERFERER_DB:
         return budget._replace(pairs=2 * budget.pairs if level < 2 else ALL_PAIRS)
-    return budget
+    # One antenna's samples tell pairs apart less well.
+    return budget._replace(pairs=2 * budget.pairs) if link.antennas == 1 else budget
 
 
 def automatic(link: Link, rotations: int, lost_pilots: bool = False) -> Budget:
     """Enough for near-optimal detection, when a component stands for `rotations` of h'."""
-    components, opening, merge, pairs = _effort(link, lost_pilots)
-    spelled_out = link.interferer.constellation.rotations // rotations if link.interferer else 1
-    return Budget(components * spelled_out, opening * spelled_out, merge, pairs * spelled_out)
+    budget = _effort(link, lost_pilots)
+    factor = link.interferer.constellation.rotations // rotations if link.interferer else 1
+    return budget._replace(
+        components=factor * budget.components,
+        opening_components=factor * budget.opening_components,
+        pairs=factor * budget.pairs,
+    )
 
 
 def choose_budget(

@@ -11,6 +11,7 @@ from hmmjoint._kernel.job import Opening, Pattern, Symmetry
 from hmmjoint._link import Link, User
 
 _LONGEST_CACHED = 2**13
+_PILOTS_TO_STEADY = 7
 
 
 class Layout(NamedTuple):
@@ -75,8 +76,7 @@ def _openings(desired: Pattern, interferer: Pattern) -> tuple[Opening, Opening]:
     data, pilots = np.flatnonzero(np.diff(interferer.bits_before)), np.flatnonzero(desired.known)
 
     def opening(data: Any, pilots: Any, never: int) -> Opening:
-        return Opening(
-            int(data[0]) if len(data) else never, int(pilots[1]) if len(pilots) > 1 else never
-        )
+        marks = ((data, 1), (pilots, 2), (pilots, _PILOTS_TO_STEADY))
+        return Opening(*(int(times[n - 1]) if len(times) >= n else never for times, n in marks))
 
     return opening(data, pilots, length), opening(data[::-1], pilots[::-1], -1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint import _windows
+from hmmjoint import _memory, _windows
 from hmmjoint._budget import choose_precision
 from hmmjoint._kernel import recursion
 from hmmjoint._kernel.compiling import lane_count
@@ -74,7 +74,7 @@ def run(
         "channel_variance": ((n_frames, n_symbols), float),
     }
     outputs = {
-        name: np.empty(*shapes.get(name, (observation.received.shape, complex)))
+        name: _memory.empty(*shapes.get(name, (observation.received.shape, complex)))
         for name in recipe.wanted
     }
     tasks = _windows.plan(link, n_frames, n_symbols, n_windows, lanes, worker_count(workers))

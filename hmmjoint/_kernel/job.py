@@ -44,7 +44,8 @@ class Budget(NamedTuple):
     components: int
     opening_components: int  # in place of those, until a filter has found its bearings
     merge: bool  # or else prune
-    pairs: int  # pairs of a past and a future component in each posterior; more when opening
+    pairs: int  # pairs of a past and a future component in each posterior; twice when opening
+    spared: int = 0  # components that a steady filter does without after each pilot
 
 
 class Opening(NamedTuple):
@@ -52,6 +53,7 @@ class Opening(NamedTuple):
 
     interferer: int  # the first data symbol of the interferer that it meets
     settled: int  # where it drops to `Budget.components`
+    steady: int  # from where it spares some
 
 
 class Job(NamedTuple):

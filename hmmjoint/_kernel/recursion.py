@@ -113,14 +113,24 @@ def _sweep(
             widen(message, count, layer(w.futures.mixtures, t - start))
             w.futures.counts[t - start, 0] = count
         set_priors(job, trial, t == opening.interferer, e)
-        settled = t >= opening.settled if way == FORWARD else t <= opening.settled
-        keep = job.budget.components if settled else job.budget.opening_components
+        keep = _room(job, t, way)
         count, log_likelihood = step(w.filter, message, count, trial, keep)
         if used and way == FORWARD:
             accumulate(log_likelihood, job.log_likelihood, first, e.real_port)
             at = (t - job.begin,)
             scatter(log_likelihood, 1.0, job.log_likelihood_terms, first, at, e.real_port)
     return count
+
+
+@inline
+def _room(job: Job, t: int, way: int) -> int:
+    """How many components to keep after symbol `t`."""
+    budget, opening, sign = job.budget, job.openings[way], 1 if way == FORWARD else -1
+    if sign * (t - opening.settled) < 0:
+        return budget.opening_components
+    if sign * (t - opening.steady) >= 0 and job.senders[0].pattern.known[t] != 0:
+        return budget.components - budget.spared
+    return budget.components
 
 
 @inline
@@ -133,7 +143,8 @@ def _smooth(job: Job, first: int, t: int, w: Workspace, n_past: int, slot: int) 
     widen(w.messages[FORWARD], n_past, s.past)
     n_held = _count(w.futures, slot)
     n_future = unfold(future, n_held, w.filter.geometry, s.future)
-    pairs = max(job.budget.pairs, job.budget.pairs * max(n_past, n_held) // job.budget.components)
+    settled = job.openings[FORWARD].settled <= t <= job.openings[BACKWARD].settled
+    pairs = job.budget.pairs if settled else 2 * job.budget.pairs
     assuming = job.senders[0].assumed.size > 0 or job.senders[1].assumed.size > 0
     trial = Trial(e.y, e.hypotheses, 0, 0, False)
     for assume in range(1 + assuming):

@@ -67,7 +67,7 @@ def long_frame():
     for correlation in (0.99, 0.999):
         link = hj.Link.from_db(**STANDARD | {"correlation": correlation})
         ys = [hj.simulate(link, 10**7 // n, n, rng=1).received for n in (200, 10**7)]
-        batch, lone = race([lambda y=y, link=link: receiver(y, link) for y in ys], rounds=3)
+        batch, lone = race([lambda y=y, link=link: receiver(y, link) for y in ys], rounds=7)
         print(
             f"one frame of 1e7 at correlation {correlation}: {batch / lone:.2f} of the batch rate"
         )

@@ -62,7 +62,7 @@ def _level(link: Link) -> int:
         (1, gap > 4 or drift > 0.045 or link.antennas > 4 or link.snr_db < 10),
         (2 + many, gap > 8 or drift > 0.15),
         (2 + (gap > 4) + (link.antennas > 4), link.antennas > 2 and link.snr_db < 5),
-        (3, drift > 1 or link.sir_db < -20),
+        (3, drift > 0.4 or link.sir_db < -20),
         (3 + (points > 4), points > 2),
         (5 + (gap > 8), points > 2 and gap > 4),
         (4 + many, gap > 16),

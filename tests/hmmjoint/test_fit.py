@@ -92,13 +92,19 @@ def test_a_long_frame_is_fitted_from_an_excerpt():
     assert fit.link.sir_db == pytest.approx(3, abs=1)
 
 
-def test_on_jakes_fading_fitting_and_the_doppler_rule_near_the_genie_and_j0_does_not():
-    rule = hj.Link.from_db(20, 3, doppler=0.005, antennas=2)
-    j0 = hj.Link.from_db(20, 3, correlation=special.j0(2 * np.pi * 0.005), antennas=2)
-    frames = hj.simulate(rule, 20_000, 200, rng=7, fading=hj.Jakes(0.005))
-    fitted = hj.fit_link(frames.received[:100], like=j0).link
-    counts = [errors(BP(frames.received, link), frames) for link in (fitted, rule, j0)]
-    assert max(counts[:2]) < 2 * errors(hj.bounds.known_channel(frames, rule), frames) < counts[2]
+def test_on_jakes_fading_fitting_and_the_doppler_rule_find_the_best_correlation():
+    rule = hj.Link.from_db(10, 3, doppler=0.005, antennas=2)
+    frames = hj.simulate(rule, 6000, 200, rng=7, fading=hj.Jakes(0.005))
+
+    def errors_assuming(correlation):
+        link = hj.Link.from_db(10, 3, correlation=correlation, antennas=2)
+        return errors(BP(frames.received, link), frames)
+
+    fit = hj.fit_link(frames.received[:100], like=STANDARD)
+    fitted, by_rule = (errors(BP(frames.received, link), frames) for link in (fit.link, rule))
+    best = min(errors_assuming(a) for a in (0.985, 0.99, 0.994, 0.996, 0.998))
+    assert max(fitted, by_rule) < 1.05 * best
+    assert errors_assuming(special.j0(2 * np.pi * 0.005)) > 8 * fitted
 
 
 def test_too_few_samples_are_refused():

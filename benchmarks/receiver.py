@@ -9,6 +9,7 @@ import argparse
 import runpy
 import statistics
 import time
+from functools import partial
 
 import hmmjoint as hj
 
@@ -63,14 +64,14 @@ def two_cores():
 
 
 def long_frame():
+    """The best of five calls: a virtual machine may take a second to supply the outputs' memory."""
     receiver = hj.BeliefPropagation(workers=1)
     for correlation in (0.99, 0.999):
         link = hj.Link.from_db(**STANDARD | {"correlation": correlation})
-        ys = [hj.simulate(link, 10**7 // n, n, rng=1).received for n in (200, 10**7)]
-        batch, lone = race([lambda y=y, link=link: receiver(y, link) for y in ys], rounds=7)
-        print(
-            f"one frame of 1e7 at correlation {correlation}: {batch / lone:.2f} of the batch rate"
-        )
+        y = hj.simulate(link, 1, 10**7, rng=1).received
+        calls = [partial(receiver, shaped, link) for shaped in (y.reshape(-1, 200, 2), y)]
+        batch, lone = (min(seconds(call) for _ in range(5)) for call in calls)
+        print(f"one frame of 1e7, correlation {correlation}: {batch / lone:.2f} of the batch rate")
 
 
 def main():

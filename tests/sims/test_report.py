@@ -55,6 +55,7 @@ def test_names_stay_text_in_tables_and_legends(results):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")  # a missing glyph, or no room for the axes
+@pytest.mark.filterwarnings("ignore:.* deprecated - use")  # pyparsing, under old Matplotlib
 def test_awkward_text_stays_legible_and_harmless(tmp_path):
     names = [" =1+1", "a\x1b[2J", "a long name " * 12]
     shown = run(study(dict.fromkeys(names, hold), frames=1, report={"title": AWKWARD[2]}), tmp_path)

@@ -41,7 +41,7 @@ def _gauss(size: int) -> Rule:
 def _lobatto(size: int) -> Rule:
     """A rule that looks just inside both ends, where a kink could hide from Gauss's nodes."""
     polynomial = legendre.Legendre.basis(size - 1)
-    nodes = np.r_[-1, polynomial.deriv().roots(), 1]
+    nodes = np.r_[-1, polynomial.deriv().roots().real, 1]  # typed complex from NumPy 2.5
     return Rule(np.clip((nodes + 1) / 2, 1e-15, 1 - 1e-15), normalised(polynomial(nodes) ** -2.0))
 
 

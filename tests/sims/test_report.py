@@ -54,8 +54,7 @@ def test_names_stay_text_in_tables_and_legends(results):
     assert all(name in str(results) for name in AWKWARD[:3])
 
 
-@pytest.mark.filterwarnings("error::UserWarning")  # a missing glyph, or no room for the axes
-@pytest.mark.filterwarnings("ignore:.* deprecated - use")  # pyparsing, under old Matplotlib
+@pytest.mark.filterwarnings("error:Glyph", "error:constrained_layout not applied")
 def test_awkward_text_stays_legible_and_harmless(tmp_path):
     names = [" =1+1", "a\x1b[2J", "a long name " * 12]
     shown = run(study(dict.fromkeys(names, hold), frames=1, report={"title": AWKWARD[2]}), tmp_path)

@@ -1,4 +1,4 @@
-"""Linear channel estimation, with the interferer taken as noise."""
+"""Linear channel estimation: from the pilots alone, or with soft decision feedback."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal

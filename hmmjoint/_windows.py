@@ -1,6 +1,6 @@
 """Cut a batch into tasks, and a long frame into overlapping windows that fill the vector lanes.
 
-How a frame is cut depends on its length and the link alone, never on the batch or the workers.
+How a frame is cut never depends on the other frames or on the number of workers.
 """
 
 import math

@@ -1,19 +1,19 @@
 """Joint detection and channel tracking for two users on Gauss-Markov fading."""
 
 from hmmjoint import bounds
-from hmmjoint._bp import BeliefPropagation
 from hmmjoint._coding.ldpc import LDPC, Decoded
 from hmmjoint._coding.turbo import TurboDecoded, TurboReceiver
-from hmmjoint._constellation import BPSK, PSK8, QAM16, QPSK, Constellation
-from hmmjoint._exact import ExactReceiver
-from hmmjoint._fading import Jakes
-from hmmjoint._fit import Fit, fit_link
-from hmmjoint._linear import LinearReceiver
-from hmmjoint._link import Link, User
-from hmmjoint._posterior import Posterior
-from hmmjoint._rate import InformationRate, information_density, information_rate
+from hmmjoint._learning.fit import Fit, fit_link
+from hmmjoint._learning.rate import InformationRate, information_density, information_rate
+from hmmjoint._model.constellation import BPSK, PSK8, QAM16, QPSK, Constellation
+from hmmjoint._model.fading import Jakes
+from hmmjoint._model.link import Link, User
+from hmmjoint._model.posterior import Posterior
+from hmmjoint._model.simulator import Frames, simulate
+from hmmjoint._receivers.bp import BeliefPropagation
+from hmmjoint._receivers.exact import ExactReceiver
+from hmmjoint._receivers.linear import LinearReceiver
 from hmmjoint._recording.load import load_recording
-from hmmjoint._simulate import Frames, simulate
 
 __all__ = [
     "BPSK",

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint import _recursion
-from hmmjoint._budget import KALMAN
-from hmmjoint._link import Link, User
-from hmmjoint._observation import observe
-from hmmjoint._posterior import Posterior
-from hmmjoint._simulate import Frames, check_frames
-from hmmjoint._threads import in_chunks
+from hmmjoint._engine import runner
+from hmmjoint._engine.budget import KALMAN
+from hmmjoint._engine.observation import observe
+from hmmjoint._engine.threads import in_chunks
+from hmmjoint._model.link import Link, User
+from hmmjoint._model.posterior import Posterior
+from hmmjoint._model.simulator import Frames, check_frames
 
 __all__ = ["known_channel", "known_symbols"]
 
@@ -30,10 +30,10 @@ def known_symbols(
     seen = observe(frames.received, link, outliers, workers)
     truth = (frames.symbols, frames.interferer_symbols)
     x, z = (None if s is None else s.reshape(seen.missing.shape) for s in truth)
-    recipe = _recursion.Recipe(
-        budget=KALMAN, wanted=_recursion.DETECTION, precision="double", assumed=(x, z)
+    recipe = runner.Recipe(
+        budget=KALMAN, wanted=runner.DETECTION, precision="double", assumed=(x, z)
     )
-    fields = _recursion.run(seen, link, recipe, workers)
+    fields = runner.run(seen, link, recipe, workers)
     del fields["log_likelihood"]  # it is conditional on the symbols
     return seen.posterior(**fields)
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._link import Link
+from hmmjoint._model.link import Link
 
 MOST_SAMPLES = 2**18
 """A longer recording is judged on evenly spaced stretches of it."""

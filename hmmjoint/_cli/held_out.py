@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmjoint._bp import BeliefPropagation
 from hmmjoint._cli.evidence import Samples, score
-from hmmjoint._fit import Fit, fit_link
-from hmmjoint._link import Link, User
+from hmmjoint._learning.fit import Fit, fit_link
+from hmmjoint._model.link import Link, User
+from hmmjoint._receivers.bp import BeliefPropagation
 
 _MOST_SYMBOLS, _MOST_FITTED = 2**17, 2**13
 _LEAST_PILOTS = 20  # half of fewer can't reach a telling score

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hmmjoint import _checks
-from hmmjoint._constellation import Constellation
-from hmmjoint._link import Link, User
+from hmmjoint._model.constellation import Constellation
+from hmmjoint._model.link import Link, User
 
 MAX_LINK_BYTES = 2**20
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmjoint._posterior import Posterior
+from hmmjoint._model.posterior import Posterior
 
 FORMAT_VERSION = 1
 RESULT_SUFFIXES = (".npz", ".mat")

@@ -6,8 +6,8 @@ from hmmjoint._cli import faults
 from hmmjoint._cli.carrier import harmful_offset
 from hmmjoint._cli.evidence import Samples, View, Views, clearest, score, threshold, views
 from hmmjoint._cli.held_out import hold_out
-from hmmjoint._link import Link
-from hmmjoint._simulate import simulate
+from hmmjoint._model.link import Link
+from hmmjoint._model.simulator import simulate
 
 _FALSE_ACCEPTANCE = 1e-3
 _BEYOND_DOUBT = 6.0  # a score that chance passes once in a billion

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._posterior import Posterior
+from hmmjoint._model.posterior import Posterior
 
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 _MOST_SYMBOLS, _MOST_ANTENNAS, _MOST_FRAMES = 1000, 4, 5

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmjoint._coding.decoding import Graph, edges_of
 from hmmjoint._coding.matrix import matrix_of, to_lists
-from hmmjoint._kernel.compiling import inline, kernel
-from hmmjoint._kernel.decoding import Graph, edges_of
+from hmmjoint._simd.compiling import inline, kernel
 
 MAX_ELIMINATION = 2**43
 """The most n times the gap squared, to which the time to build an encoder is proportional."""

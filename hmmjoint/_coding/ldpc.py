@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmjoint import _checks, _threads
-from hmmjoint._coding import alist, encoder
+from hmmjoint import _checks
+from hmmjoint._coding import alist, decoding, encoder
 from hmmjoint._coding.matrix import MAX_SIDE, graph_of, matrix_of
 from hmmjoint._coding.regular import regular_matrix
 from hmmjoint._coding.shuffling import word_source
-from hmmjoint._kernel import decoding
-from hmmjoint._kernel.compiling import lane_count
-from hmmjoint._kernel.tables import with_scratch
+from hmmjoint._engine import threads
+from hmmjoint._simd.compiling import lane_count
+from hmmjoint._simd.tables import with_scratch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -182,7 +182,7 @@ class LDPC:
             with_scratch(decoding.decode, self._graph, limits, channel, results)
             out.bits[part] = (out.llr[part] < 0).take(self._encoder.message_bits, axis=1)
 
-        _threads.in_chunks(task, len(frames), _chunk(len(frames), self.n, workers), workers)
+        threads.in_chunks(task, len(frames), _chunk(len(frames), self.n, workers), workers)
         return Decoded(**shaped_as_frames(vars(out), llr.shape[:-1]))
 
     def __eq__(self, other: object) -> bool:
@@ -222,6 +222,6 @@ def _llr_array(llr: ArrayLike) -> np.ndarray:
 
 def _chunk(n_frames: int, n: int, workers: int | None) -> int:
     """An even share for each thread, as lanes stand idle at the end of every chunk."""
-    share = -(-n_frames // _threads.worker_count(workers))
+    share = -(-n_frames // threads.worker_count(workers))
     least, most = (bits // n for bits in _CHUNK_BITS)
     return max(min(share, most), least, lane_count(np.float32))

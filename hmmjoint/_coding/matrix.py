@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hmmjoint import _checks
-from hmmjoint._kernel.decoding import Graph
+from hmmjoint._coding.decoding import Graph
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmmjoint import _checks, _threads
-from hmmjoint._bp import BeliefPropagation
+from hmmjoint import _checks
 from hmmjoint._coding.ldpc import (
     DEFAULT_ITERATIONS,
     LDPC,
@@ -19,10 +18,12 @@ from hmmjoint._coding.ldpc import (
     shaped_as_frames,
 )
 from hmmjoint._coding.shuffling import permutation, word_source
-from hmmjoint._exact import ExactReceiver
-from hmmjoint._linear import LinearReceiver
-from hmmjoint._link import Link
-from hmmjoint._posterior import Posterior
+from hmmjoint._engine import threads
+from hmmjoint._model.link import Link
+from hmmjoint._model.posterior import Posterior
+from hmmjoint._receivers.bp import BeliefPropagation
+from hmmjoint._receivers.exact import ExactReceiver
+from hmmjoint._receivers.linear import LinearReceiver
 
 Detector = Callable[..., Any]
 
@@ -84,7 +85,7 @@ class TurboReceiver:
         _checks.instance("code", self.code, LDPC)
         _checks.whole_number("rounds", self.rounds, 1, MAX_ROUNDS)
         _checks.whole_number("iterations", self.iterations, 1, MAX_ITERATIONS)
-        _threads.check_workers(self.workers)
+        threads.check_workers(self.workers)
         if self.detector is not None:
             _check_detector(self.detector, self.rounds)
 

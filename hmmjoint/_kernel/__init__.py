@@ -1,1 +1,1 @@
-"""Compiled kernels. They see plain arrays only, and put independent frames across vector lanes."""
+"""The mathematics of the mixture recursion. It sees plain arrays only."""

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import add_dot, filled
 from hmmjoint._kernel.gaussian import Channels, Component, Gain, add_outer, residual, updated
-from hmmjoint._kernel.lanes import Number
 from hmmjoint._kernel.mixture import Mixture
-from hmmjoint._kernel.tables import Arena, Table, table
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import add_dot, filled
+from hmmjoint._simd.lanes import Number
+from hmmjoint._simd.tables import Arena, Table, table
 
 
 class Trial(NamedTuple):

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hmmjoint._kernel.branching import Trial
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import cast, filled, select, softplus
 from hmmjoint._kernel.gaussian import Hypothesis
 from hmmjoint._kernel.job import Job, Sender
-from hmmjoint._kernel.lanes import Complex, Lanes, Number
-from hmmjoint._kernel.ports import gather, prefetch
-from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import record, width
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import cast, filled, select, softplus
+from hmmjoint._simd.lanes import Complex, Lanes, Number
+from hmmjoint._simd.ports import gather, prefetch
+from hmmjoint._simd.tables import Arena, Table, table
+from hmmjoint._simd.tracing import record, width
 
 _MAX_BITS = 8
 
@@ -115,8 +115,8 @@ def list_hypotheses(job: Job, first: int, t: int, assume: bool, evidence: Eviden
     n_z = _list_candidates(job.senders[1], 1, first, t, assume, evidence)
     missing, blank = evidence.missing[0] > 0, filled(evidence.hypotheses[0], 0)
     noise = filled(blank.noise, job.noise[t])
-    if assume and job.doubt.size:
-        noise += gather(job.doubt, first, (t,), job.unit**-2, evidence.real_port)
+    if assume and job.extra_noise.size:
+        noise += gather(job.extra_noise, first, (t,), job.unit**-2, evidence.real_port)
     silence = Hypothesis(blank.x, blank.z, filled(noise, 1), blank.log_prior)
     for i in range(n_x):
         for j in range(n_z):
@@ -134,17 +134,17 @@ def log_prior(evidence: Evidence, i: int, j: int) -> Lanes:
 
 
 @inline
-def set_priors(job: Job, trial: Trial, opening: bool, evidence: Evidence) -> None:
+def set_priors(job: Job, trial: Trial, startup: bool, evidence: Evidence) -> None:
     """Give the hypotheses their priors, pooling those whose children would be the same.
 
-    At a missing sample that is all of them. At the interferer's `opening` symbol the message has no
+    At a missing sample that is all of them. At the interferer's `startup` symbol the message has no
     phase for h' yet, so it is the rotations of each z.
     """
     missing = evidence.missing[0] > 0
     for i in range(trial.n_x):
         for j in range(trial.n_z):
             u = trial.hypotheses[i * trial.n_z + j]
-            own = log_prior(evidence, i, j) + (job.symmetry.log_orbit[j] if opening else 0.0)
+            own = log_prior(evidence, i, j) + (job.symmetry.log_orbit[j] if startup else 0.0)
             pooled = filled(own, 0.0 if i == j == 0 else -math.inf)
             trial.hypotheses[i * trial.n_z + j] = Hypothesis(
                 u.x, u.z, u.noise, select(missing, pooled, own)

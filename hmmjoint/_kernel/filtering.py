@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 from hmmjoint._kernel.branching import Trial, branch, new_gains
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import cast, filled
 from hmmjoint._kernel.gaussian import (
     Channels,
     Component,
@@ -13,10 +11,12 @@ from hmmjoint._kernel.gaussian import (
     predicted_mean,
 )
 from hmmjoint._kernel.job import Job, most_hypotheses
-from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.mixture import Mixture, copy, greatest_log_weight
 from hmmjoint._kernel.reduction import Children, Geometry, merge, new_children, prune, set_weights
-from hmmjoint._kernel.tables import Arena, Table, table
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import cast, filled
+from hmmjoint._simd.lanes import Lanes, Number
+from hmmjoint._simd.tables import Arena, Table, table
 
 
 class Filter(NamedTuple):
@@ -30,7 +30,7 @@ class Filter(NamedTuple):
 @inline
 def new_filter(arena: Arena, zero: Number, job: Job) -> Filter:
     both, n_rotations = Channels(zero.real, zero.real), len(job.symmetry.rotations)
-    n_children = job.budget.opening_components * most_hypotheses(job)
+    n_children = job.budget.startup_components * most_hypotheses(job)
     return Filter(
         job.budget.merge,
         table(arena, Fading(both, both), (1,)),

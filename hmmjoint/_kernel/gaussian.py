@@ -7,7 +7,7 @@ independent and share one covariance, which is real on a real link.
 
 from dataclasses import dataclass
 
-from hmmjoint._kernel.elementary import (
+from hmmjoint._simd.elementary import (
     abs2,
     add_dot,
     add_inner,
@@ -20,8 +20,8 @@ from hmmjoint._kernel.elementary import (
     select,
     sqrt,
 )
-from hmmjoint._kernel.lanes import Complex, Lanes, Mask, Number, Operand
-from hmmjoint._kernel.tracing import formula, record
+from hmmjoint._simd.lanes import Complex, Lanes, Mask, Number, Operand
+from hmmjoint._simd.tracing import formula, record
 
 TINY = 1e-30
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmjoint._kernel.compiling import inline
+from hmmjoint._simd.compiling import inline
 
 
 class Pattern(NamedTuple):
@@ -42,13 +42,13 @@ class Budget(NamedTuple):
     """How much of each mixture is kept."""
 
     components: int
-    opening_components: int  # in place of those, until a filter has found its bearings
+    startup_components: int  # in place of those, until a filter has locked
     merge: bool  # or else prune
-    pairs: int  # pairs of a past and a future component in each posterior; twice when opening
-    spared: int = 0  # components that a steady filter does without after each pilot
+    pairs: int  # pairs of a past and a future component in each posterior; twice when startup
+    fewer_after_pilot: int = 0  # components that a steady filter does without after each pilot
 
 
-class Opening(NamedTuple):
+class Startup(NamedTuple):
     """Symbol times that mark the start of one direction's filter."""
 
     interferer: int  # the first data symbol of the interferer that it meets
@@ -63,13 +63,13 @@ class Job(NamedTuple):
     budget: Budget
     senders: tuple[Sender, Sender]
     symmetry: Symmetry
-    openings: tuple[Opening, Opening]  # forward, backward
+    startups: tuple[Startup, Startup]  # forward, backward
     segment: int  # how many future messages are held at once
     unit: float  # the amplitude that counts as 1, which keeps float32 in range
     received: np.ndarray  # [frame, t, antenna]
     missing: np.ndarray  # [frame, t], optional
     noise: np.ndarray  # [t], over the unit squared
-    doubt: np.ndarray  # [frame, t], optional: noise that assumed symbols add
+    extra_noise: np.ndarray  # [frame, t], optional: noise that assumed symbols add
     begin: int
     end: int
     log_likelihood: np.ndarray  # out: [frame], added to

@@ -3,15 +3,15 @@
 import math
 
 from hmmjoint._kernel.branching import Trial
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import abs2, exp, filled, log_add, maximum
 from hmmjoint._kernel.evidence import Evidence, bit_of, bits_at, log_prior
 from hmmjoint._kernel.job import Job
-from hmmjoint._kernel.lanes import Lanes
-from hmmjoint._kernel.ports import prefetch, scatter
 from hmmjoint._kernel.smoothing import Smoother
-from hmmjoint._kernel.tables import Table
-from hmmjoint._kernel.tracing import width
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import abs2, exp, filled, log_add, maximum
+from hmmjoint._simd.lanes import Lanes
+from hmmjoint._simd.ports import prefetch, scatter
+from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tracing import width
 
 
 @inline

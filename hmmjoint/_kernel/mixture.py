@@ -7,12 +7,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import filled, maximum, select
 from hmmjoint._kernel.gaussian import Channels, Component, Hermitian, prior_covariance
-from hmmjoint._kernel.lanes import Complex, Lanes, Number
-from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import formula, record
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import filled, maximum, select
+from hmmjoint._simd.lanes import Complex, Lanes, Number
+from hmmjoint._simd.tables import Arena, Table, table
+from hmmjoint._simd.tracing import formula, record
 
 
 class Mixture(NamedTuple):

@@ -7,7 +7,6 @@ each segment's end, so that working memory hardly grows with the length of a fra
 from typing import NamedTuple
 
 from hmmjoint._kernel.branching import Trial
-from hmmjoint._kernel.compiling import inline, kernel, routine
 from hmmjoint._kernel.evidence import (
     Evidence,
     list_hypotheses,
@@ -17,13 +16,14 @@ from hmmjoint._kernel.evidence import (
 )
 from hmmjoint._kernel.filtering import Filter, new_filter, set_up, step
 from hmmjoint._kernel.job import Job
-from hmmjoint._kernel.lanes import Number
 from hmmjoint._kernel.marginals import write_channels, write_llrs
 from hmmjoint._kernel.mixture import Mixture, copy, layer, new_mixture, set_to_prior
-from hmmjoint._kernel.ports import accumulate, scatter
 from hmmjoint._kernel.smoothing import Smoother, new_smoother, unfold, weigh, widen
-from hmmjoint._kernel.tables import Arena, Table, table, too_small
-from hmmjoint._kernel.tracing import width, zero_lanes
+from hmmjoint._simd.compiling import inline, kernel, routine
+from hmmjoint._simd.lanes import Number
+from hmmjoint._simd.ports import accumulate, scatter
+from hmmjoint._simd.tables import Arena, Table, table, too_small
+from hmmjoint._simd.tracing import width, zero_lanes
 
 FORWARD, BACKWARD = 0, 1
 
@@ -46,7 +46,7 @@ class Workspace(NamedTuple):
 
 @inline
 def _new_stack(arena: Arena, zero: Number, job: Job, depth: int) -> Stack:
-    shape, antennas = (depth, job.budget.opening_components), job.received.shape[2]
+    shape, antennas = (depth, job.budget.startup_components), job.received.shape[2]
     return Stack(new_mixture(arena, zero, shape, antennas), table(arena, zero.real, (depth,)))
 
 
@@ -100,7 +100,7 @@ def _sweep(
     Unless the messages are to be `used`, that is all. Otherwise the backward ones are stored, and
     the forward ones meet them and write the outputs.
     """
-    e, message, opening = w.evidence, w.messages[way], job.openings[way]
+    e, message, startup = w.evidence, w.messages[way], job.startups[way]
     smoothing = used and job.channel_variance.size > 0
     for i in range(stop - start):
         t = start + i if way == FORWARD else stop - 1 - i
@@ -112,7 +112,7 @@ def _sweep(
         if smoothing and way == BACKWARD:
             widen(message, count, layer(w.futures.mixtures, t - start))
             w.futures.counts[t - start, 0] = count
-        set_priors(job, trial, t == opening.interferer, e)
+        set_priors(job, trial, t == startup.interferer, e)
         keep = _room(job, t, way)
         count, log_likelihood = step(w.filter, message, count, trial, keep)
         if used and way == FORWARD:
@@ -125,11 +125,11 @@ def _sweep(
 @inline
 def _room(job: Job, t: int, way: int) -> int:
     """How many components to keep after symbol `t`."""
-    budget, opening, sign = job.budget, job.openings[way], 1 if way == FORWARD else -1
-    if sign * (t - opening.settled) < 0:
-        return budget.opening_components
-    if sign * (t - opening.steady) >= 0 and job.senders[0].pattern.known[t] != 0:
-        return budget.components - budget.spared
+    budget, startup, sign = job.budget, job.startups[way], 1 if way == FORWARD else -1
+    if sign * (t - startup.settled) < 0:
+        return budget.startup_components
+    if sign * (t - startup.steady) >= 0 and job.senders[0].pattern.known[t] != 0:
+        return budget.components - budget.fewer_after_pilot
     return budget.components
 
 
@@ -143,7 +143,7 @@ def _smooth(job: Job, first: int, t: int, w: Workspace, n_past: int, slot: int) 
     widen(w.messages[FORWARD], n_past, s.past)
     n_held = _count(w.futures, slot)
     n_future = unfold(future, n_held, w.filter.geometry, s.future)
-    settled = job.openings[FORWARD].settled <= t <= job.openings[BACKWARD].settled
+    settled = job.startups[FORWARD].settled <= t <= job.startups[BACKWARD].settled
     pairs = job.budget.pairs if settled else 2 * job.budget.pairs
     assuming = job.senders[0].assumed.size > 0 or job.senders[1].assumed.size > 0
     trial = Trial(e.y, e.hypotheses, 0, 0, False)

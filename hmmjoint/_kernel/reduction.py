@@ -7,18 +7,6 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import (
-    abs2,
-    add_dot,
-    add_inner,
-    dot,
-    exp,
-    filled,
-    log,
-    minimum,
-    select,
-)
 from hmmjoint._kernel.gaussian import (
     Channels,
     Component,
@@ -29,7 +17,6 @@ from hmmjoint._kernel.gaussian import (
     turned,
     turned_covariance,
 )
-from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.mixture import (
     Mixture,
     challenged,
@@ -40,8 +27,21 @@ from hmmjoint._kernel.mixture import (
     take_means,
     zero_matrix,
 )
-from hmmjoint._kernel.tables import Arena, Table, table
-from hmmjoint._kernel.tracing import any_lane, formula, is_complex, record
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import (
+    abs2,
+    add_dot,
+    add_inner,
+    dot,
+    exp,
+    filled,
+    log,
+    minimum,
+    select,
+)
+from hmmjoint._simd.lanes import Lanes, Number
+from hmmjoint._simd.tables import Arena, Table, table
+from hmmjoint._simd.tracing import any_lane, formula, is_complex, record
 
 
 @record
@@ -60,7 +60,7 @@ class Children(NamedTuple):
     mixture: Mixture
     outer: Table  # the sum of m m^H over antennas
     weights: Table  # over the greatest
-    claims: Table  # their fourth roots
+    weight_roots: Table  # their fourth roots
     nearest: Table
 
 
@@ -94,7 +94,7 @@ def set_weights(children: Children, count: int, heaviest: Lanes) -> Lanes:
     """Returns the log of the weights' sum."""
     total = filled(heaviest, 0)
     for c in range(count):
-        children.claims[c], children.weights[c] = _roots(
+        children.weight_roots[c], children.weights[c] = _roots(
             children.mixture.components[c].log_weight - heaviest
         )
         total += children.weights[c]
@@ -174,7 +174,7 @@ def _attract(children: Children, count: int, seed: Table, k: int, geometry: Geom
         here = Nearest(distance + aligned, filled(distance, k), overlap)
         nearest = select(here.distance < children.nearest[c].distance, here, children.nearest[c])
         children.nearest[c] = nearest
-        leader = challenged(leader, children.claims[c] * nearest.distance)
+        leader = challenged(leader, children.weight_roots[c] * nearest.distance)
     return leader.index
 
 

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 from hmmjoint._kernel.branching import Trial, branch, new_gains
-from hmmjoint._kernel.compiling import inline
-from hmmjoint._kernel.elementary import abs2, exp, filled, floor, log, maximum
 from hmmjoint._kernel.gaussian import (
     Component,
     Hermitian,
@@ -19,10 +17,12 @@ from hmmjoint._kernel.gaussian import (
     widening,
 )
 from hmmjoint._kernel.job import Job, most_hypotheses
-from hmmjoint._kernel.lanes import Lanes, Number
 from hmmjoint._kernel.mixture import Mixture, greatest_log_weight, new_mixture, next_greatest, take
 from hmmjoint._kernel.reduction import Geometry
-from hmmjoint._kernel.tables import Arena, Table, table
+from hmmjoint._simd.compiling import inline
+from hmmjoint._simd.elementary import abs2, exp, filled, floor, log, maximum
+from hmmjoint._simd.lanes import Lanes, Number
+from hmmjoint._simd.tables import Arena, Table, table
 
 _PAIRS_AT_ONCE = 8
 
@@ -40,7 +40,7 @@ class Smoother(NamedTuple):
 
 @inline
 def new_smoother(arena: Arena, zero: Number, job: Job) -> Smoother:
-    antennas, n_past = job.received.shape[2], job.budget.opening_components
+    antennas, n_past = job.received.shape[2], job.budget.startup_components
     n_future = n_past * len(job.symmetry.rotations)
     n_scores = n_past * n_future if job.budget.pairs < n_past * n_future else 0
     n_children = (1 + _PAIRS_AT_ONCE) * most_hypotheses(job)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint import _checks
-from hmmjoint._link import MAX_ANTENNAS
+from hmmjoint._model.link import MAX_ANTENNAS
 from hmmjoint._recording import arrays, layout, streams
 from hmmjoint._recording.common import UnusableRecording
 

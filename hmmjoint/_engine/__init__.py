@@ -1,0 +1,1 @@
+"""From a caller's arrays to the kernel's jobs: checks, budgets, windows and threads."""

@@ -1,0 +1,83 @@
+"""Cut a batch into tasks, and a long frame into overlapping windows that fill the vector lanes.
+
+How a frame is cut never depends on the other frames or on the number of workers.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._model.link import Link
+
+_SYMBOLS_PER_TASK = 2**16
+_SHORTEST_CUT_FRAME = 2**15
+_MEMORY_SPANS = 16  # an overlap of this many times 1 / (1 - a) leaves a correlation of 1e-7
+_PILOT_CYCLES = 8  # more, since fading forgets a channel sooner than decisions forget its sign
+_WINDOW_MULTIPLE = 64  # whole vectors, on two cores
+
+
+class Windows(NamedTuple):
+    """The same window of several frames, or `repeats` like windows in a row of one frame.
+
+    Outputs come from `core` symbols of each; `lead` and `trail` more only warm the filters up.
+    """
+
+    frames: slice
+    start: int  # of the first core
+    core: int
+    lead: int = 0
+    trail: int = 0
+    repeats: int = 1
+
+    def cut(self, array: NDArray[Any], low: int, high: int, stride: int) -> NDArray[Any]:
+        """A view of columns `low` to `high` of each window, with windows as the first axis."""
+        if self.repeats == 1:
+            return array[self.frames, low:high]
+        row = array[self.frames.start, low:]
+        shape = (self.repeats, high - low, *row.shape[1:])
+        return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
+
+
+def _margins(link: Link) -> tuple[int, int]:
+    """Where like windows can start, and how far they must overlap for the filters to forget."""
+    overlap = math.ceil(_MEMORY_SPANS / max(1 - max(u.correlation for u in link.users), 1e-16))
+    overlap += _PILOT_CYCLES * link.period
+    return overlap + max(len(user.preamble) for user in link.users), overlap
+
+
+def windows_per_frame(link: Link, n_symbols: int) -> int:
+    """1 if the frame is short, or not many times longer than the fading's memory."""
+    head, overlap = _margins(link)
+    share = (n_symbols - head - overlap) / _WINDOW_MULTIPLE
+    if n_symbols < _SHORTEST_CUT_FRAME or share < max(overlap / 2, 16 * link.period):
+        return 1
+    return _WINDOW_MULTIPLE * max(1, round(share / max(8 * overlap, 64 * link.period, 2048)))
+
+
+def plan(
+    link: Link, n_frames: int, n_symbols: int, count: int, lanes: int, workers: int
+) -> list[Windows]:
+    """Independent tasks whose cores cover every symbol once, with `count` like windows a frame."""
+    share = -(-n_frames // (workers * lanes)) * lanes
+
+    def across_frames(start: int, core: int, lead: int = 0, trail: int = 0) -> list[Windows]:
+        chunk = lanes * max(1, min(_SYMBOLS_PER_TASK // core, share) // lanes)
+        frames = (slice(i, min(i + chunk, n_frames)) for i in range(0, n_frames, chunk))
+        return [Windows(part, start, core, lead, trail) for part in frames]
+
+    if count == 1:
+        return across_frames(0, n_symbols)
+    head, overlap = _margins(link)
+    # A whole number of periods, so that every window has the same pilots.
+    core = (n_symbols - head - overlap) // (count * link.period) * link.period
+    tail = head + count * core
+    middle = [
+        Windows(slice(frame, frame + 1), head + i * core, core, overlap, overlap, lanes)
+        for frame in range(n_frames)
+        for i in range(0, count, lanes)
+    ]
+    return (
+        middle + across_frames(0, head, 0, overlap) + across_frames(tail, n_symbols - tail, overlap)
+    )

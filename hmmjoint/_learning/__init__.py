@@ -1,0 +1,1 @@
+"""What the likelihood tells of a link: its parameters and its information rate."""

@@ -1,0 +1,89 @@
+"""The information rate of a link."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint import _checks
+from hmmjoint._engine import runner
+from hmmjoint._engine.budget import automatic, choose_budget
+from hmmjoint._engine.observation import observe
+from hmmjoint._model.link import Link
+from hmmjoint._model.simulator import Frames, check_frames, simulate
+
+_SYMBOLS_BY_DEFAULT = 400_000
+_SYMBOLS_AT_ONCE = 2**18
+_LEAST_FRAMES = 32
+_LEAST_COMPONENTS = 12
+
+
+@dataclass(frozen=True)
+class InformationRate:
+    """I(X; Y) for independent, equally likely data symbols.
+
+    `value` and its `standard_error` are bits per data symbol. `per_channel_use` also counts the
+    pilots and the preamble.
+    """
+
+    value: float
+    standard_error: float
+    per_channel_use: float
+
+
+def information_density(
+    frames: Frames, link: Link, *, components: int | None = None, workers: int | None = None
+) -> NDArray[np.float64]:
+    """log2 p(y | x) / p(y) for each frame, from two passes of the forward filter.
+
+    Its mean is the frame's mutual information. The interferer's data is unknown in both passes.
+    """
+    check_frames(frames, link)
+    seen = observe(frames.received, link, "keep", workers)
+    rotations = runner.hidden_rotations(link, seen)
+    if components is None:  # a likelihood is more sensitive to lost components than a decision is
+        components = max(_LEAST_COMPONENTS, automatic(link, rotations).startup_components)
+    budget = choose_budget(link, seen.n_symbols, components, True, rotations)
+    blind = runner.Recipe(budget=budget, rotations=rotations)
+    told = replace(blind, assumed=(frames.symbols.reshape(seen.missing.shape), None))
+    given_x, alone = (runner.run(seen, link, r, workers)["log_likelihood"] for r in (told, blind))
+    return seen.unflattened((given_x - alone) / math.log(2))
+
+
+def information_rate(
+    link: Link,
+    n_symbols: int = 200,
+    n_frames: int | None = None,
+    rng: _checks.Seed = None,
+    *,
+    components: int | None = None,
+    workers: int | None = None,
+) -> InformationRate:
+    """Estimate the rate of frames of `n_symbols` by simulation, by default from 400,000 symbols.
+
+    Examples
+    --------
+    >>> link = Link.from_db(snr_db=0, sir_db=3, antennas=2)
+    >>> round(information_rate(link, n_frames=500, rng=1).value, 1)
+    0.7
+    """
+    _checks.instance("link", link, Link)
+    n_symbols = _checks.whole_number("n_symbols", n_symbols, 1, _checks.MAX_SAMPLES)
+    if n_frames is None:
+        n_frames = max(_LEAST_FRAMES, _SYMBOLS_BY_DEFAULT // n_symbols)
+    _checks.possible_size(_checks.whole_number("n_frames", n_frames, 2), n_symbols, link.antennas)
+    n_data = link.desired.bits_in(n_symbols) // link.desired.constellation.bits_per_symbol
+    if n_data == 0:
+        raise ValueError(f"a frame of n_symbols = {n_symbols} holds no data on this link")
+    rng, step = _checks.generator(rng), max(_LEAST_FRAMES, _SYMBOLS_AT_ONCE // n_symbols)
+    batches = (
+        simulate(link, min(step, n_frames - i), n_symbols, rng) for i in range(0, n_frames, step)
+    )
+    bits = np.concatenate(
+        [information_density(b, link, components=components, workers=workers) for b in batches]
+    )
+    error = bits.std(ddof=1) / math.sqrt(n_frames)
+    return InformationRate(
+        *map(float, (bits.mean() / n_data, error / n_data, bits.mean() / n_symbols))
+    )

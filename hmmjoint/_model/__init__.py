@@ -1,0 +1,1 @@
+"""The link as data, and frames drawn from it."""

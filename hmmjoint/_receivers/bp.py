@@ -1,0 +1,118 @@
+"""The Gaussian-mixture belief-propagation receiver."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmmjoint import _checks
+from hmmjoint._engine import runner
+from hmmjoint._engine.budget import choose_budget
+from hmmjoint._engine.observation import Observation, observe, require_reference
+from hmmjoint._engine.outliers import POLICIES
+from hmmjoint._engine.threads import check_workers
+from hmmjoint._model.link import Link
+from hmmjoint._model.posterior import Posterior
+
+MAX_COMPONENTS = 2**14
+_REDONE_AT_ONCE = 2**19  # symbols
+
+
+@dataclass(frozen=True)
+class BeliefPropagation:
+    """Detect the symbols and track both users' fading at once.
+
+    Given the symbols, (h, h') is Gaussian, so a message is a Gaussian mixture. A filter runs each
+    way, branching on every pair of symbols and then reducing the mixture. Each symbol's posterior
+    multiplies the two messages that exclude its sample, divides by the prior, and applies it.
+
+    Parameters
+    ----------
+    components : int, optional
+        The size of a message. By default it is chosen from the link, for near-optimal BER.
+    reduction : {"merge", "prune"}
+        Cluster the components and match moments, or keep the heaviest.
+    symmetry : bool
+        Let one component stand for all rotations of (h', x') where they are equally likely.
+    precision : {"auto", "single", "double"}
+        Of the arithmetic. Results are always float64 and complex128.
+    workers : int, optional
+        Threads; by default one per core. Results don't depend on it.
+    outliers : {"erase", "keep"}
+        Treat samples that the link could not have produced as missing and refuse a signal of the
+        wrong scale, or do neither.
+
+    Examples
+    --------
+    >>> import hmmjoint as hj
+    >>> link = hj.Link.from_db(snr_db=20, sir_db=3, correlation=0.99, antennas=2, pilot_period=4)
+    >>> frames = hj.simulate(link, n_frames=100, n_symbols=200, rng=1)
+    >>> posterior = hj.BeliefPropagation()(frames.received, link)
+    >>> bool((posterior.bits != frames.bits).mean() < 0.002)
+    True
+    """
+
+    components: int | None = None
+    reduction: Literal["merge", "prune"] = "merge"
+    symmetry: bool = True
+    precision: Literal["auto", "single", "double"] = "auto"
+    workers: int | None = None
+    outliers: Literal["erase", "keep"] = "erase"
+
+    def __post_init__(self) -> None:
+        if self.components is not None:
+            count = _checks.whole_number("components", self.components, 1, MAX_COMPONENTS)
+            object.__setattr__(self, "components", count)
+        _checks.one_of("reduction", self.reduction, ("merge", "prune"))
+        _checks.one_of("symmetry", self.symmetry, (True, False))
+        _checks.one_of("precision", self.precision, ("auto", "single", "double"))
+        _checks.one_of("outliers", self.outliers, POLICIES)
+        check_workers(self.workers)
+
+    def __call__(
+        self,
+        received: ArrayLike,
+        link: Link,
+        prior_llr: ArrayLike | None = None,
+        interferer_prior_llr: ArrayLike | None = None,
+    ) -> Posterior:
+        """The posterior, given `received[..., symbol, antenna]` and priors shaped like the LLRs.
+
+        A sample that is masked on any antenna is left out.
+        """
+        seen = observe(received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr)
+        require_reference(seen, link)
+        hidden = runner.hidden_rotations(link, seen)
+        rotations = hidden if self.symmetry else 1
+        wanted = runner.DETECTION | {"interference"}
+        if link.interferer is not None and hidden == 1:
+            wanted |= runner.INTERFERER
+        sizing = link, seen.n_symbols, self.components, self.reduction == "merge", rotations
+        usual, larger = (
+            runner.Recipe(
+                budget=choose_budget(*sizing, lost_pilots),
+                wanted=wanted,
+                precision=self.precision,
+                rotations=rotations,
+            )
+            for lost_pilots in (False, True)
+        )
+        return seen.posterior(**self._run(seen, link, usual, larger))
+
+    def _run(
+        self, seen: Observation, link: Link, usual: runner.Recipe, larger: runner.Recipe
+    ) -> dict[str, Any]:
+        """Frames that have lost a pilot get the `larger` recipe, whatever their neighbours get."""
+        if usual.budget == larger.budget or not seen.missing.any():
+            return runner.run(seen, link, usual, self.workers)
+        is_pilot = link.desired.known_symbols(seen.n_symbols) != 0
+        damaged = np.flatnonzero(seen.missing.any(axis=1, where=is_pilot))
+        if len(damaged) == len(seen.missing):
+            return runner.run(seen, link, larger, self.workers)
+        fields = runner.run(seen, link, usual, self.workers)
+        step = max(1, _REDONE_AT_ONCE // seen.n_symbols)
+        for frames in (damaged[i : i + step] for i in range(0, len(damaged), step)):
+            for name, array in runner.run(seen.only(frames), link, larger, self.workers).items():
+                fields[name][frames] = array
+        return fields

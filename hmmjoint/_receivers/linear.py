@@ -1,0 +1,89 @@
+"""Linear channel estimation: from the pilots alone, or with soft decision feedback."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmmjoint import _checks
+from hmmjoint._engine import runner
+from hmmjoint._engine.budget import KALMAN
+from hmmjoint._engine.observation import observe, require_reference
+from hmmjoint._engine.outliers import POLICIES
+from hmmjoint._engine.threads import check_workers
+from hmmjoint._model.link import Link, User
+from hmmjoint._model.posterior import Posterior
+
+MAX_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class LinearReceiver:
+    """The LMMSE estimate of h from all the pilots, and LLRs that allow for its error.
+
+    It is a Kalman smoother in which the interferer is white noise. A symbol x is judged by
+    y ~ CN(h^ x, |x|^2 var(h) + P' + N0), where h^ leaves out that symbol's own sample.
+
+    Parameters
+    ----------
+    iterations : int
+        Rounds of soft decision feedback. In each, a data symbol's posterior mean serves as a pilot,
+        and its variance adds to the noise. The smoother then tracks h' too, deciding the
+        interferer's symbols softly as it goes: feedback that took the interferer for noise would
+        lock on to it, and do worse than the pilots alone. It never holds more than one Gaussian.
+    workers, outliers
+        As for `BeliefPropagation`.
+    """
+
+    iterations: int = 0
+    workers: int | None = None
+    outliers: Literal["erase", "keep"] = "erase"
+
+    def __post_init__(self) -> None:
+        _checks.whole_number("iterations", self.iterations, 0, MAX_ITERATIONS)
+        _checks.one_of("outliers", self.outliers, POLICIES)
+        check_workers(self.workers)
+
+    def __call__(
+        self, received: ArrayLike, link: Link, prior_llr: ArrayLike | None = None
+    ) -> Posterior:
+        """LLRs and the channel estimate with its variance. It has nothing on the interferer."""
+        seen = observe(received, link, self.outliers, self.workers, prior_llr)
+        require_reference(seen, link)
+        pilots = np.broadcast_to(link.desired.known_symbols(seen.n_symbols), seen.missing.shape)
+        kalman = runner.Recipe(budget=KALMAN, wanted=runner.DETECTION, precision="double")
+        recipe = replace(kalman, assumed=(pilots, None), interferer_is_noise=True)
+        fields = runner.run(seen, link, recipe, self.workers)
+        prior, rotations = seen.priors[0], runner.hidden_rotations(link, seen)
+        for _ in range(self.iterations):
+            llr = fields["extrinsic_llr"] + (0 if prior is None else prior)
+            del fields  # or two rounds' outputs would be held at once
+            symbols, extra_noise = _soft_symbols(link.desired, llr, seen.n_symbols)
+            recipe = replace(
+                kalman, assumed=(symbols, None), extra_noise=extra_noise, rotations=rotations
+            )
+            fields = runner.run(seen, link, recipe, self.workers)
+        del fields["log_likelihood"]  # it is not the link's
+        return seen.posterior(**fields)
+
+
+def _soft_symbols(
+    user: User, llr: NDArray[np.float64], n_symbols: int
+) -> tuple[NDArray[np.complex128], NDArray[np.float64]]:
+    """Each symbol's mean, and the power that it leaves unexplained: P var(x)."""
+    constellation, is_data = user.constellation, user.data_mask(n_symbols)
+    width = constellation.bits_per_symbol
+    half_sign = 0.5 * np.tanh(0.5 * llr)  # P(bit 0) - 1/2
+    mean: Any = 0j
+    energy = 0.0
+    for point, label in zip(constellation.points, constellation.labels, strict=True):
+        probability = 1.0
+        for position, bit in enumerate(label):
+            probability = probability * (0.5 + (1 - 2 * bit) * half_sign[:, position::width])
+        mean, energy = mean + probability * point, energy + probability * abs(point) ** 2
+    symbols = np.tile(user.known_symbols(n_symbols), (len(llr), 1))
+    extra_noise = np.zeros(symbols.shape)
+    symbols[:, is_data] = mean
+    extra_noise[:, is_data] = user.power * np.maximum(energy - mean.real**2 - mean.imag**2, 0)
+    return symbols, extra_noise

@@ -1,0 +1,1 @@
+"""Arithmetic on vector registers, one frame to a lane, and its compilation."""

@@ -1,1 +1,1 @@
-"""`python -m hmmjoint`: `command` parses the options and calls the other modules in turn."""
+"""`python -m hmmjoint`."""

@@ -5,13 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-import hmmjoint as hj
-from hmmjoint._cli import link_file, output
-from hmmjoint._cli.pilots import check_pilots
-from hmmjoint._cli.plot import PLOT_SUFFIXES, plot_track
+from hmmjoint._engine.outliers import ScaleMismatch
+from hmmjoint._recording import detection, link_file, output
+from hmmjoint._recording.load import load_recording
+from hmmjoint._recording.plot import PLOT_SUFFIXES, plot_track
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -64,7 +63,7 @@ def detect(
         sir_db=sir_db,
         correlation=correlation,
     )
-    received = hj.load_recording(
+    received = load_recording(
         file,
         table.get("antennas"),
         frame_length=frame_length,
@@ -76,44 +75,16 @@ def detect(
     if out is not None:
         output.check_room(out, received.size)
     told = link_file.told_link(table | {"antennas": received.shape[-1]})
-    if check and not check_pilots(
-        received, told.link, knows_fading=told.knows_fading, knows_ratios=told.knows_ratios
-    ):
+    link, standard_errors, posterior, is_unconfirmed = detection.detect(received, told, check=check)
+    if is_unconfirmed:
         _say("note: the recording is too short or weak to confirm the pilots")
-    link, standard_errors = told.link, {}
-    if not told.is_complete:
-        fit = hj.fit_link(received, like=link, fixed=told.fixed)
-        link, standard_errors = fit.link, fit.standard_errors
-    posterior = _posterior(received, link)
     text = link_file.format_link(link, standard_errors)
     with ExitStack() as drafts:
         if out is not None:
             output.write_result(drafts.enter_context(output.replacing(out)), posterior, text)
         if plot is not None:
             plot_track(drafts.enter_context(output.replacing(plot)), posterior, file.name)
-    print(f"{text}\n{_summary(posterior)}")
-
-
-def _posterior(received: np.ndarray, link: hj.Link) -> hj.Posterior:
-    try:
-        return hj.BeliefPropagation()(received, link)
-    except ValueError as error:
-        finding, _, advice = str(error).partition(" fit_link ")  # which is for Python's users
-        if not advice:
-            raise
-        raise ValueError(
-            f"{finding} Leave the powers out of the link to have them fitted"
-        ) from None
-
-
-def _summary(posterior: hj.Posterior) -> str:
-    missing = np.atleast_2d(np.asarray(posterior.missing))
-    odds = np.exp(-abs(posterior.llr))
-    expected_ber = (odds / (1 + odds)).sum() / max(odds.size, 1)
-    return (
-        f"# {len(missing):,} frame(s) of {missing.shape[1]:,} symbols, {missing.sum():,} missing\n"
-        f"# {odds.size:,} bits, whose LLRs predict a BER of {expected_ber:.2g}"
-    )
+    print(f"{text}\n{detection.summary(posterior)}")
 
 
 def _say(message: str) -> None:
@@ -128,6 +99,8 @@ def main(arguments: list[str] | None = None) -> int:
     except typer.TyperException as error:
         _say(f"error: {error.format_message()}")
         return 2
+    except ScaleMismatch as error:
+        _say(f"error: {error.finding}. Leave the powers out of the link to have them fitted")
     except MemoryError:
         _say("error: not enough memory for this recording: split it into shorter files")
     except (ValueError, TypeError, OSError, ImportError) as error:

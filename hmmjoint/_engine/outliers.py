@@ -22,6 +22,17 @@ _LOUDEST_KEPT = 1e24  # times the link's power; float32 overflows not far beyond
 _SAMPLES_AT_ONCE = 2**17
 
 
+class ScaleMismatch(ValueError):
+    """The signal's power is not the link's. `finding` leaves out the advice for Python."""
+
+    def __init__(self, finding: str) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return f'{self.finding}. fit_link finds the powers; outliers="keep" goes on regardless'
+
+
 class Screened(NamedTuple):
     """What screening saw. Exact zeros that were dropped count nowhere."""
 
@@ -121,7 +132,6 @@ def check_scale(screened: Screened, link: Link, n_symbols: int) -> None:
         finding = f"its mean power is {mean:.3g}"
     else:
         return
-    raise ValueError(
-        f"the scale of received is not the link's, whose power is {link.total_power:.3g}:"
-        f' {finding}. fit_link finds the powers; outliers="keep" goes on regardless'
+    raise ScaleMismatch(
+        f"the scale of received is not the link's, whose power is {link.total_power:.3g}: {finding}"
     )

@@ -1,1 +1,1 @@
-"""Recordings: `load` picks a reader from `arrays` or `streams`, and `layout` names the axes."""
+"""Recordings: `load` reads one, `detection` finds its bits, and `output` and `plot` save them."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hmmjoint import _checks
 from hmmjoint._model.link import MAX_ANTENNAS
-from hmmjoint._recording import arrays, layout, streams
+from hmmjoint._recording import arrays, axes, streams
 from hmmjoint._recording.common import UnusableRecording
 
 _ARRAY_READERS = {".npy": arrays.read_npy, ".npz": arrays.read_npz, ".mat": arrays.read_mat}
@@ -63,8 +63,8 @@ def load_recording(
             if carrier_offset:
                 time = np.arange(samples.shape[-2])[:, None]
                 samples = samples * np.exp(-2j * np.pi * carrier_offset * time)
-        received = layout.cut_frames(samples, frame_length, offset, n_frames)
-        _check_values(layout.cut_frames(stored, frame_length, offset, n_frames))
+        received = axes.cut_frames(samples, frame_length, offset, n_frames)
+        _check_values(axes.cut_frames(stored, frame_length, offset, n_frames))
     except UnusableRecording as error:
         raise ValueError(f"{path}: {error}") from error.__cause__
     return received
@@ -83,7 +83,7 @@ def _read(
     if size == 0:
         raise UnusableRecording("it is empty")
     if suffix in _ARRAY_READERS:
-        return layout.order_axes(_ARRAY_READERS[suffix](path, variable), antennas, frame_length)
+        return axes.order_axes(_ARRAY_READERS[suffix](path, variable), antennas, frame_length)
     if suffix not in _STREAM_READERS:
         known = " ".join(_ARRAY_READERS | _STREAM_READERS)
         raise UnusableRecording(f"its name ends in none of the known formats: {known}")

@@ -9,7 +9,8 @@ import pytest
 import scipy.io
 
 import hmmjoint as hj
-from hmmjoint._cli import command, link_file
+from hmmjoint._cli import command
+from hmmjoint._recording import link_file
 from tests.hmmjoint.recording.test_recording import WRITERS, saved
 
 LINK = hj.Link.from_db(snr_db=15, sir_db=3, correlation=0.99, antennas=2, pilot_period=4)

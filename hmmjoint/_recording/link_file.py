@@ -26,8 +26,6 @@ _REPLACES = {
     "constellation": tuple(f"{user}.constellation" for user in _USERS),
 }
 
-Table = dict[str, Any]
-
 
 class ToldLink(NamedTuple):
     """A link whose `fixed` quantities, in `fit_link`'s words, were given. The rest stand in."""
@@ -50,7 +48,7 @@ class ToldLink(NamedTuple):
         return self.knows_fading and self.knows_ratios and "power" in self.fixed
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> dict[str, Any]:
     """The keys of `Link.from_dict`, from the top of a file or from its [link] table."""
     with path.open("rb") as file:
         raw = file.read(MAX_LINK_BYTES + 1)
@@ -71,7 +69,7 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def with_options(table: Table, **options: Any) -> Table:
+def with_options(table: dict[str, Any], **options: Any) -> dict[str, Any]:
     """Each option that is not None replaces whatever the table says of the same thing."""
     table = table | {user: dict(table[user]) for user in _USERS if user in table}
     for option, value in options.items():
@@ -83,7 +81,7 @@ def with_options(table: Table, **options: Any) -> Table:
     return table
 
 
-def told_link(table: Table) -> ToldLink:
+def told_link(table: dict[str, Any]) -> ToldLink:
     desired, interferer = (table.get(user, {}) for user in _USERS)
     given = {key: key in table for key in ("snr_db", "sir_db", "noise_variance")}
     given |= {"power": "power" in desired, "interferer_power": "power" in interferer}

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._cli.evidence import FALSE_REFUSAL, View, Views, score, scores_by, threshold
+from hmmjoint._learning.checking.evidence import (
+    FALSE_REFUSAL,
+    View,
+    Views,
+    score,
+    scores_by,
+    threshold,
+)
 
 _LONGEST_PERIOD_SOUGHT, _MOST_STARTS_NAMED = 64, 4
 _LEAST_SHARE = 0.4  # of the pilots' mean product, for each known symbol

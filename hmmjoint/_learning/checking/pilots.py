@@ -2,15 +2,23 @@
 
 import numpy as np
 
-from hmmjoint._cli import faults
-from hmmjoint._cli.carrier import harmful_offset
-from hmmjoint._cli.evidence import Samples, View, Views, clearest, score, threshold, views
-from hmmjoint._cli.held_out import hold_out
+from hmmjoint._learning.checking import faults
+from hmmjoint._learning.checking.carrier import harmful_offset
+from hmmjoint._learning.checking.evidence import (
+    Samples,
+    View,
+    Views,
+    clearest,
+    score,
+    threshold,
+    views,
+)
+from hmmjoint._learning.checking.held_out import hold_out
 from hmmjoint._model.link import Link
 from hmmjoint._model.simulator import simulate
 
 _FALSE_ACCEPTANCE = 1e-3
-_BEYOND_DOUBT = 6.0  # a score that chance passes once in a billion
+_CERTAIN = 6.0  # a score that chance passes once in a billion
 _SIMULATED_SYMBOLS, _TRIALS = 2**17, (8, 64)
 _LEAST_SPREAD = 0.8  # of a score, which a few trials may understate
 _NO_SIGN = (
@@ -41,7 +49,7 @@ def check_pilots(received: Samples, link: Link, *, knows_fading: bool, knows_rat
     is_known = knows_fading and knows_ratios
     if is_seen:
         _refuse(faults.absent_symbols(view, len(user.preamble)) or faults.pilots_among_data(view))
-    if presence < _BEYOND_DOUBT:
+    if presence < _CERTAIN:
         _refuse(faults.other_pilots(candidates, presence))
         if not is_known:
             is_seen |= _is_seen_by_detector(received, link)
@@ -64,7 +72,7 @@ def _is_transposed(received: Samples, link: Link, presence: float) -> bool:
     """Frames and symbols swapped: neighbouring rows share their signs, and chance scores high."""
     if received.ndim < 3 or len(received) == 1:
         return False
-    return _presence(views(received.swapaxes(0, 1), link)) > max(_BEYOND_DOUBT, 2 * presence)
+    return _presence(views(received.swapaxes(0, 1), link)) > max(_CERTAIN, 2 * presence)
 
 
 def _is_seen_by_detector(received: Samples, link: Link) -> bool:

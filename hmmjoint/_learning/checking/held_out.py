@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmjoint._cli.evidence import Samples, score
+from hmmjoint._learning.checking.evidence import Samples, score
 from hmmjoint._learning.fit import Fit, fit_link
 from hmmjoint._model.link import Link, User
 from hmmjoint._receivers.bp import BeliefPropagation

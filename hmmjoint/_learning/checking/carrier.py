@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._cli.evidence import View, score
+from hmmjoint._learning.checking.evidence import View, score
 
 _CLEAR = 4.0  # the size of a complex score that chance passes about once in 10,000 at worst
 _GROUPS, _CLEAR_T = 16, 6.0  # Student's t on 15 degrees of freedom passes 6 twice in 100,000

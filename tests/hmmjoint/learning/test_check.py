@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import hmmjoint as hj
-from hmmjoint._cli import evidence
-from hmmjoint._cli.pilots import PilotMismatch, check_pilots
+from hmmjoint._learning.checking import evidence
+from hmmjoint._learning.checking.pilots import PilotMismatch, check_pilots
 
 
 def link_with(snr_db=20, sir_db=3, antennas=2, **options):

@@ -1,0 +1,1 @@
+"""Whether a recording fits its link: `pilots` runs the tests that the other modules hold."""

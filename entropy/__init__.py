@@ -5,14 +5,14 @@
 0.8598611108117
 """
 
-from ._capacity import gilbert_elliott_capacity, isi_information_rate
-from ._channels import awgn, bec, bsc, z_channel
-from ._distributions import GaussianMixture
-from ._fitting import fit_channel
-from ._grid_methods import LlrCdf, llr_cdf
-from ._rate import rate
-from ._result import InformationRate, Rate
-from ._sweep import Sweep, sweep
+from entropy._channel.distributions import GaussianMixture
+from entropy._channel.fitting import fit_channel
+from entropy._channel.named import awgn, bec, bsc, z_channel
+from entropy._core.result import InformationRate, Rate
+from entropy._quantities.capacity import gilbert_elliott_capacity, isi_information_rate
+from entropy._quantities.rate import rate
+from entropy._quantities.sweep import Sweep, sweep
+from entropy._solvers.grid.methods import LlrCdf, llr_cdf
 
 __all__ = [
     "GaussianMixture",

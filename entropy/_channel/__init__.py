@@ -1,0 +1,1 @@
+"""Memoryless channels, and their reduction to a finite matrix of likelihoods."""

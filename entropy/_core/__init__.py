@@ -1,0 +1,1 @@
+"""Validators, brackets, results and the progress bar."""

@@ -1,0 +1,1 @@
+"""Hidden Markov models: as users give them, and as the solvers need them."""

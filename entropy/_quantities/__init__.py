@@ -1,0 +1,1 @@
+"""The public questions, each put to the solver that suits the model."""

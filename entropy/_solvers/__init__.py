@@ -1,0 +1,1 @@
+"""Long-run averages over the filter's belief."""

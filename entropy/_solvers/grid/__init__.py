@@ -1,0 +1,1 @@
+"""Luo and Guo's fixed-point equation for two states, on a grid."""

@@ -1,0 +1,1 @@
+"""Any number of states: sampled beliefs, with a control variate."""

@@ -1,0 +1,179 @@
+from itertools import count, pairwise
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+
+import entropy
+from tests.entropy.oracles import bits
+
+# Two densities, and where either has a jump, a kink or a pole.
+PAIRS = {
+    "Laplace": (stats.laplace(-1), stats.laplace(0.3, 2), [-1, 0.3]),
+    "Cauchy": (stats.cauchy(), stats.cauchy(30, 0.1), [0, 30]),
+    "Rayleigh, Rice": (stats.rayleigh(), stats.rice(3), [0, 10]),
+    "variances": (stats.norm(0, 1e-3), stats.norm(loc=1, scale=5), [-0.01, 0.01]),
+    "supports": (stats.uniform(0, 1), stats.expon(0.5), [0, 0.5, 1]),
+    "disjoint": (stats.uniform(0, 1), stats.uniform(2, 3), [0, 1, 2, 5]),
+    "poles": (stats.gamma(0.7), stats.chi2(3), [0, 1]),
+    "triangles": (stats.triang(0.3), stats.triang(0.8, 0.2, 2), [0, 0.2, 0.3, 1, 1.8, 2.2]),
+    "histogram": (
+        stats.rv_histogram(([1, 0, 3, 2], [0, 0.3, 0.55, 1.1, 2]), density=False),
+        stats.logistic(),
+        [0, 0.3, 0.55, 1.1, 2],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_independent_states_give_the_entropy_of_the_mixture(name):
+    first, second, breaks = PAIRS[name]
+
+    def integrand(y):
+        return special.entr(0.3 * first.pdf(y) + 0.7 * second.pdf(y))
+
+    pieces = pairwise([-np.inf, *breaks, np.inf])
+    expected = sum(
+        integrate.quad(integrand, *piece, epsabs=1e-11, limit=200)[0] for piece in pieces
+    )
+    result = entropy.rate([[0.3, 0.7]] * 2, [first, second], unit="nats")
+    assert result.value == pytest.approx(expected, abs=1e-9)
+    assert result.converged
+    assert result.guarantee == "residual"
+
+
+@pytest.mark.parametrize("epsilon", [1e-12, 0.05, 0.9])
+def test_information_survives_a_change_of_variable(epsilon):
+    def information(*channel):
+        result = entropy.rate(epsilon, channel)
+        assert result.converged
+        return pytest.approx(result.mutual_information, abs=2e-13)
+
+    assert information(stats.lognorm(1), stats.lognorm(2, scale=np.e)).expected == information(
+        stats.norm(), stats.norm(1, 2)
+    )
+    assert information(stats.rayleigh(), stats.rayleigh(scale=2)).expected == information(
+        stats.pareto(1), stats.pareto(0.25)
+    )
+    assert information(stats.laplace(1e9), stats.laplace(1e9 + 1)).expected == information(
+        stats.laplace(0, 1e-20), stats.laplace(1e-20, 1e-20)
+    )
+    assert information(stats.uniform(0, 1), stats.uniform(0.7, 1)).expected == information(
+        *entropy.bec(0.3)
+    )
+
+
+@pytest.mark.parametrize(
+    "channel",
+    [
+        (stats.poisson(0), stats.poisson(3)),
+        (stats.poisson(mu=50), stats.poisson(60, loc=2)),
+        (stats.binom(100, 0.3), stats.geom(0.1)),
+        (stats.skellam(3, 4), stats.randint(-2, 9)),
+        (stats.rv_discrete(values=([0.5, 1], [0.2, 0.8])), stats.bernoulli(0.3)),
+    ],
+)
+def test_discrete_distributions_match_their_matrix(channel):
+    matrix = [distribution.pmf(np.arange(-60, 400, 0.5)) for distribution in channel]
+    result = entropy.rate(0.1, channel)
+    assert result.value == pytest.approx(entropy.rate(0.1, matrix).value, abs=1e-12)
+    assert result.converged
+    assert not result.differential
+
+
+def test_a_large_poisson_mean_keeps_its_digits():
+    mean = 1e5
+    series = np.log(2 * np.pi * np.e * mean) / 2 - 1 / (12 * mean) - 1 / (24 * mean**2)
+    result = entropy.rate(0.1, [stats.poisson(mean)] * 2, unit="nats")
+    assert result.value == pytest.approx(series, abs=1e-12)
+    assert result.converged
+
+
+@pytest.mark.parametrize(
+    ("distribution", "nats"),
+    [
+        (stats.beta(0.5, 0.5), np.log(np.pi / 4)),
+        (stats.zipf(3), np.log(special.zeta(3)) + 3 * 0.19812624288563685 / special.zeta(3)),
+    ],
+    ids=["pole at 1", "power law"],
+)
+def test_what_cannot_be_tabulated_fully_widens_the_bracket(distribution, nats):
+    result = entropy.rate(0.1, [distribution] * 2, unit="nats")
+    assert result.lower <= nats <= result.upper
+    assert not result.converged
+
+
+def test_a_fractional_location_keeps_equal_outputs_equal():
+    def value(*locations):
+        return entropy.rate(0.05, [stats.poisson(3, loc) for loc in locations]).value
+
+    assert value(0.14, 1.14) == pytest.approx(value(0, 1), abs=1e-13)
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.2])
+def test_a_steep_pole(shape):
+    nats = shape + special.gammaln(shape) + (1 - shape) * special.digamma(shape)
+    result = entropy.rate(0.1, [stats.gamma(shape)] * 2, unit="nats")
+    assert result.lower <= nats <= result.upper < result.lower + 1e-9
+
+
+@pytest.mark.parametrize("phase", [0, 1, np.pi, -20])
+def test_von_mises_outputs_are_angles(phase):
+    """The trapezoidal rule is exact to rounding for a smooth periodic function."""
+    channel = [stats.vonmises(3, loc=phase), stats.vonmises(2, loc=phase + np.pi)]
+    angles, step = np.linspace(0, 2 * np.pi, 400, endpoint=False, retstep=True)
+    expected = entropy.rate(0.05, [step * each.pdf(angles) for each in channel]).value
+    result = entropy.rate(0.05, channel)
+    assert result.value == pytest.approx(expected + np.log2(step), abs=1e-12)
+    assert result.converged
+
+
+def test_a_slow_noisy_density_gets_a_wide_bracket_when_time_is_up(monkeypatch, capsys):
+    ticks = count()
+
+    class Rough(stats.rv_continuous):
+        def _pdf(self, y):
+            return stats.norm.pdf(y) * (1 + 1e-7 * np.sin(1e9 * y))
+
+        def _ppf(self, q):
+            return special.ndtri(q)
+
+    monkeypatch.setattr("entropy._channel.quadrature.thread_time", lambda: next(ticks))
+    result = entropy.rate(0.05, [Rough()(loc=1), Rough()(loc=-1)], progress=True)
+    assert next(ticks) == 11  # ten seconds, where the clock gains a second at each look
+    assert result.lower <= entropy.rate(0.05, entropy.awgn(0)).value <= result.upper
+    assert 1e-9 < result.upper - result.lower < 1e-5
+    assert "Tabulating" in capsys.readouterr().err
+
+
+def test_named_channels_follow_the_conventions():
+    assert entropy.z_channel(0.3).tolist() == [[1, 0], [0.3, 0.7]]
+    assert entropy.awgn(snr_db=20)[0].means == (10,)
+    assert entropy.rate(0.5, entropy.bec(0.3)).value == pytest.approx(bits(np.r_[0.35, 0.3, 0.35]))
+    for make in (entropy.bsc, entropy.bec, entropy.z_channel):
+        with pytest.raises(ValueError, match=r"must be in \[0, 1\]"):
+            make(1.5)
+    with pytest.raises(ValueError, match="snr_db"):
+        entropy.awgn(np.nan)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-7])
+def test_a_fitted_channel_gives_the_true_one_s_information(scale):
+    rng = np.random.default_rng(0)
+    states = rng.choice([1, -1], 6000)
+    outputs = np.where(states == 1, rng.choice([-2, 2], 6000), 0) + 0.7 * rng.normal(size=6000)
+    channel = entropy.fit_channel(states, scale * outputs, max_components=3)
+    assert [len(channel[state].means) for state in (1, -1)] == [2, 1]
+    true = [entropy.GaussianMixture([0.5, 0.5], [-2, 2], [0.7, 0.7]), stats.norm(0, 0.7)]
+    chain = [[0.95, 0.05], [0.4, 0.6]]
+    expected = entropy.rate(chain, true)
+    assert entropy.rate(chain, channel).value == pytest.approx(
+        expected.value + np.log2(scale), abs=0.05
+    )
+
+
+def test_fitting_refuses_what_it_cannot_fit():
+    with pytest.raises(ValueError, match="distinct values in state 0"):
+        entropy.fit_channel([0, 1] * 50, [0, 1] * 50)
+    with pytest.raises(ValueError, match="as long"):
+        entropy.fit_channel([0, 1], [0.1])

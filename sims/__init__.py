@@ -16,18 +16,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sims._results import Results, load
-    from sims._run import Interrupted, run
-    from sims._study import Study
+    from sims._report.results import Results, load
+    from sims._run.run import Interrupted, run
+    from sims._study.study import Study
 
 __all__ = ["Interrupted", "Results", "Study", "load", "run"]
 
 _HOMES = {
-    "Interrupted": "_run",
-    "Results": "_results",
-    "Study": "_study",
-    "load": "_results",
-    "run": "_run",
+    "Interrupted": "_run.run",
+    "Results": "_report.results",
+    "Study": "_study.study",
+    "load": "_report.results",
+    "run": "_run.run",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import sims
-from sims import _shipped
+from sims._study import files
 
 app = typer.Typer(
     help="Monte Carlo studies of receivers. Running a command again resumes it.",
@@ -42,7 +42,7 @@ def figures(
     ] = None,
 ) -> None:
     """Draw every figure of the talk's Part II, to print quality."""
-    from sims._gallery import draw_gallery
+    from sims._talk.gallery import draw_gallery
 
     names = draw_gallery(out, max_frames, workers=workers, scheduler=scheduler)
     print(f"Wrote {', '.join(names)} to {out}, as PNG and PDF.")
@@ -56,8 +56,8 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run a study."""
-    if not study.is_file() and str(study) in _shipped.names():
-        study = _shipped.path(str(study))
+    if not study.is_file() and str(study) in files.shipped_names():
+        study = files.shipped_path(str(study))
     _run_and_show(study, out, workers, scheduler)
 
 
@@ -73,9 +73,11 @@ def report(folder: Annotated[Path, typer.Argument(help="The --out of a run.")]) 
 def studies(name: Annotated[str | None, typer.Argument()] = None) -> None:
     """List the shipped studies, or print one to start your own from."""
     if name:
-        print(_shipped.path(name).read_text(encoding="utf-8"), end="")
+        print(files.shipped_path(name).read_text(encoding="utf-8"), end="")
     else:
-        print("\n".join(f"{name:14}{_shipped.summary(name)}" for name in _shipped.names()))
+        print(
+            "\n".join(f"{name:14}{files.shipped_summary(name)}" for name in files.shipped_names())
+        )
 
 
 def _run_and_show(

@@ -1,0 +1,1 @@
+"""What every layer uses: checks, sweeps, text and digests."""

@@ -1,0 +1,1 @@
+"""What is counted and stored: plans, scores, metrics and their intervals."""

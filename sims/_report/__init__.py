@@ -1,0 +1,1 @@
+"""From stored scores to rows, tables, figures and files."""

@@ -1,0 +1,1 @@
+"""Running a study: planning, handing out jobs, and the work itself."""

@@ -1,0 +1,141 @@
+"""Where the work is done: draw a block, put it to each receiver, and score the answers."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hmmjoint as hj
+from sims._common.text import describe
+from sims._data.counting import frames_in_block
+from sims._data.metrics import Scores
+from sims._data.store import Outcome
+from sims._run import scoring
+from sims._run.schedule import Job
+from sims._study.plugins import is_library
+from sims._study.receivers import INFORMATION_RATE, Receiver
+from sims._study.scenario import Batch
+from sims._study.study import Case
+
+_WARM_UP_FRAMES = 32
+_LARGE_ALLOCATION = 31 * 2**20
+
+
+class Simulation:
+    """A study's points and receivers. Each worker has a copy, and builds receivers on first use."""
+
+    def __init__(self, cases: list[Case], receivers: list[Receiver], max_frames: int) -> None:
+        self.cases, self._receivers, self._max_frames = cases, receivers, max_frames
+        self._built: dict[int, Callable[..., Any]] = {}
+        self._trials: dict[tuple[int, int], _Trial] = {}
+
+    def run(self, job: Job) -> list[Outcome]:
+        _keep_freed_memory()
+        blocks = range(job.start, max(job.ends.values()))
+        return [outcome for block in blocks for outcome in self._run_block(job, block)]
+
+    def _run_block(self, job: Job, block: int) -> Iterator[Outcome]:
+        scenario = self.cases[job.point].scenario
+        n_frames = frames_in_block(block, scenario.layout.block_frames, self._max_frames)
+        taking_part = [receiver for receiver, end in job.ends.items() if block < end]
+        batch, drawing = _timed(scenario.block, block)
+        batch = batch.first(n_frames)
+        for receiver in taking_part:
+            with self._blaming(job.point, receiver):
+                trial = self._trial(job.point, receiver, batch)
+                output, detecting = _timed(trial.detect, batch)
+                scores, marking = _timed(trial.score, output, batch)
+            yield Outcome(receiver, block, scores, detecting, marking + drawing / len(taking_part))
+
+    def output(self, point: int, receiver: int, batch: Batch) -> Any:
+        """What a receiver returns for a batch."""
+        with self._blaming(point, receiver):
+            return self._trial(point, receiver, batch).detect(batch)
+
+    def _trial(self, point: int, index: int, batch: Batch) -> "_Trial":
+        if (point, index) not in self._trials:
+            receiver, case = self._receivers[index], self.cases[point]
+            if index not in self._built:
+                self._built[index] = receiver.build()
+            trial = _Trial(receiver, self._built[index], case, case.told[index])
+            if receiver.kind:  # keep compiling out of the timings
+                trial.detect(batch.first(_WARM_UP_FRAMES))
+            self._trials[point, index] = trial
+        return self._trials[point, index]
+
+    @contextmanager
+    def _blaming(self, point: int, index: int) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            label, settings = self._receivers[index].label, self.cases[point].settings
+            place = f"receiver {label!r} failed at {describe(settings)}"
+            raise ValueError(f"{place}: {_explain(error)}") from error
+
+
+class _Trial:
+    """One receiver at one point."""
+
+    def __init__(
+        self, receiver: Receiver, built: Callable[..., Any], case: Case, link: hj.Link
+    ) -> None:
+        self._receiver, self._built, self._scenario = receiver, built, case.scenario
+        if receiver.fit_frames:
+            training = case.scenario.training(receiver.fit_frames)
+            link = hj.fit_link(training.frames.received, like=link).link
+        self._link = link
+
+    def detect(self, batch: Batch) -> Any:
+        detector = self._detector(batch)
+        if self._scenario.code is not None:
+            detector = hj.TurboReceiver(
+                self._scenario.code, detector=detector, **self._receiver.turbo
+            )
+        return detector(batch.frames.received, self._link, **batch.priors)
+
+    def _detector(self, batch: Batch) -> Callable[..., Any]:
+        if self._receiver.sees_truth:
+            return lambda received, link: self._built(batch.frames, link)
+        return self._built if self._receiver.kind else partial(self._ask_plugin, batch)
+
+    def _ask_plugin(self, batch: Batch, received: Any, link: hj.Link, **priors: Any) -> Any:
+        """It gets copies, since it may write on what the next receiver is about to read."""
+        output = self._built(received.copy(), link, **{k: v.copy() for k, v in priors.items()})
+        scoring.llr_of(output, (len(received), batch.frames.bits.shape[1]))
+        return output
+
+    def score(self, output: Any, batch: Batch) -> Scores:
+        if self._scenario.code is not None:
+            return scoring.decoder_scores(output.bits, batch)
+        if self._receiver.kind == INFORMATION_RATE:
+            return scoring.density_scores(output, batch)
+        return scoring.detector_scores(output, batch, self._scenario.link.desired.power)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each block's arrays to the system, only to fault them in again.
+
+    That would take a quarter of a study's time. It keeps twice the size of the largest allocation
+    that has been freed, if that was under 32 MiB: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(_LARGE_ALLOCATION, np.uint8)
+
+
+def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return function(*arguments), time.perf_counter() - start
+
+
+def _explain(error: BaseException) -> str:
+    """The error, and the last line of a user's code that it passed through."""
+    steps = traceback.walk_tb(error.__traceback__)
+    theirs = [(f, line) for f, line in steps if not is_library(f.f_globals.get("__name__", ""))]
+    if not theirs:
+        return str(error) or type(error).__name__
+    frame, line = theirs[-1]
+    return f"{type(error).__name__}: {error} ({Path(frame.f_code.co_filename).name}, line {line})"

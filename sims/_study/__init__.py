@@ -1,0 +1,1 @@
+"""Reading a study: its links, receivers and sweeps, checked but not yet run."""

@@ -3,6 +3,7 @@
 Line by line: the numbers of columns and rows; the largest column and row weights; every column's
 weight; every row's; a line per column that lists its rows, from 1; a line per row that lists its
 columns. Zeros are padding. Blank lines, and the rest of a line after #, mean nothing.
+Some tools write the rows first, which gives the transpose.
 """
 
 import os
@@ -15,14 +16,22 @@ from hmmjoint._coding.matrix import from_lists, possible_size, to_lists
 MAX_LINE_LENGTH = 2**22
 
 
-def read(path: str | os.PathLike[str]) -> Any:
+def read(path: str | os.PathLike[str], rows_first: bool | None) -> Any:
     """The sparse matrix in a file. An error names the line at fault."""
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
         lines = _Lines(file)
         try:
-            return _parse(lines)
+            matrix = _parse(lines)
         except ValueError as error:
             raise ValueError(f"{path}, line {lines.number}: {error}") from None
+    n_rows, n_columns = matrix.shape
+    if rows_first is None and n_rows > n_columns:
+        raise ValueError(
+            f"{path}: it starts with {n_columns} and then {n_rows}, so it probably lists the rows"
+            f" first. Pass rows_first=True for a code of {n_rows} bits, or rows_first=False for"
+            f" one of {n_columns} bits and {n_rows} checks"
+        )
+    return matrix.T if rows_first else matrix
 
 
 def write(path: str | os.PathLike[str], matrix: Any) -> None:

@@ -77,9 +77,14 @@ class LDPC:
             )
 
     @classmethod
-    def from_alist(cls, path: str | os.PathLike[str]) -> LDPC:
-        """The code whose matrix is in an alist file, which lists the columns first."""
-        return cls(alist.read(path))
+    def from_alist(cls, path: str | os.PathLike[str], *, rows_first: bool | None = None) -> LDPC:
+        """The code whose matrix is in an alist file.
+
+        MacKay's files list the columns first, and Neal's the rows. A file that would have more
+        checks than bits is refused unless `rows_first` says which it is.
+        """
+        _checks.one_of("rows_first", rows_first, (None, True, False))
+        return cls(alist.read(path, rows_first))
 
     @classmethod
     def regular(cls, n: int, k: int, rng: _checks.Seed = 0, *, column_weight: int = 3) -> LDPC:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import hmmjoint as hj
+from hmmjoint._coding import alist
 from tests.hmmjoint.coding.test_ldpc_codes import assert_encodes
 
 PUBLISHED = Path(__file__).parents[4] / "shared" / "data" / "codes"
@@ -114,6 +115,15 @@ def test_random_damage_is_either_harmless_or_reported(load):
             errors.append(str(error))
     assert len(errors) > 500
     assert all(re.search(r"line \d+: ", error) for error in errors)
+
+
+def test_rows_first_with_redundant_rows_is_refused_until_named(tmp_path):
+    matrix = hj.LDPC.regular(96, 48, column_weight=4).matrix  # 49 rows, which sum to 0
+    alist.write(tmp_path / "neal.alist", matrix.T)
+    with pytest.raises(ValueError, match="rows_first=True for a code of 96 bits"):
+        hj.LDPC.from_alist(tmp_path / "neal.alist")
+    assert hj.LDPC.from_alist(tmp_path / "neal.alist", rows_first=True) == hj.LDPC(matrix)
+    assert hj.LDPC.from_alist(tmp_path / "neal.alist", rows_first=False) == hj.LDPC(matrix.T)
 
 
 def test_what_is_written_is_the_usual_padded_form(tmp_path):

@@ -30,7 +30,7 @@ def _commands() -> None:
 
 @app.command()
 def detect(
-    file: Annotated[Path, typer.Argument(help=".npy, .npz, .mat, SigMF or raw complex64.")],
+    file: Annotated[Path, typer.Argument(help=".npy, .npz, .mat, SigMF or raw samples.")],
     out: Annotated[Path | None, typer.Option(help="Write the posterior: .npz or .mat.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the channel: .png, .pdf or .svg.")] = None,
     check: Annotated[bool, typer.Option(help="Refuse pilots that don't fit the data.")] = True,
@@ -42,6 +42,7 @@ def detect(
     frames: Annotated[int | None, _file("Keep only so many frames.")] = None,
     carrier_offset: Annotated[float, _file("To remove, in cycles per symbol.")] = 0.0,
     variable: Annotated[str | None, _file("Which array of a .npz or .mat file.")] = None,
+    dtype: Annotated[str | None, _file("Of a raw file: int16, uint8, complex128...")] = None,
     link_path: Annotated[Path | None, _link("TOML, as this command prints it.", "--link")] = None,
     pilot_period: Annotated[int | None, _link("Symbols from pilot to pilot. Default: 4.")] = None,
     constellation: Annotated[str | None, _link("BPSK (default), QPSK, 8-PSK or 16-QAM.")] = None,
@@ -71,6 +72,7 @@ def detect(
         carrier_offset=carrier_offset,
         n_frames=frames,
         variable=variable,
+        dtype=dtype,
     )
     if out is not None:
         output.check_room(out, received.size)

@@ -1,5 +1,8 @@
 """Files of named arrays: NumPy's and MATLAB's."""
 
+import io
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -11,10 +14,18 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from hmmjoint._recording.common import UnusableRecording, check_size, extra, parsing
+from hmmjoint._recording import matlab_v5
+from hmmjoint._recording.common import (
+    MAX_RECORDED_SAMPLES,
+    UnusableRecording,
+    check_size,
+    extra,
+    parsing,
+)
 
 _MOST_LISTED = 20
 _HDF5_VERSION = 2  # what matfile_version calls v7.3
+_OCTAVE_STARTS = (b"# ", b"Octave-1-", b"\x89HDF", b"\x1f\x8b")  # text, -binary, -hdf5 and -zip
 
 
 class _Stored(NamedTuple):
@@ -34,7 +45,7 @@ def read_npy(path: Path, variable: str | None) -> NDArray[Any]:
         return _choose({path.stem: _npy_array(lambda: path.open("rb"))}, variable)
 
 
-def read_npz(path: Path, variable: str | None) -> NDArray[Any]:
+def read_npz(path: Path | IO[bytes], variable: str | None) -> NDArray[Any]:
     with parsing("a .npz file"), zipfile.ZipFile(path) as archive:
         arrays = {
             name.removesuffix(".npy"): _npy_array(partial(archive.open, name))
@@ -48,14 +59,22 @@ def read_mat(path: Path, variable: str | None) -> NDArray[Any]:
     from scipy.io import matlab
 
     with parsing("a MATLAB file"), path.open("rb") as file:
+        if file.peek().startswith(_OCTAVE_STARTS):
+            raise UnusableRecording("it is in a format of Octave's own: write it with save -v7")
         if matlab.matfile_version(file)[0] == _HDF5_VERSION:
             with extra("h5py").File(path, "r") as root:
                 return _choose(dict(_hdf5_arrays(root)), variable)
-        for _, shape, kind in matlab.whosmat(file):
-            if kind != "sparse":
-                check_size(shape)
-        contents = matlab.loadmat(file, struct_as_record=True)
-        return _choose(dict(_struct_arrays(contents)), variable)
+    return read_npz(_mat_as_npz(path), variable)
+
+
+def _mat_as_npz(path: Path) -> IO[bytes]:
+    program = [sys.executable, "-P", matlab_v5.__file__, str(path), str(MAX_RECORDED_SAMPLES)]
+    done = subprocess.run(program, capture_output=True, check=False)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").splitlines()
+        detail = said[-1][:200] if done.returncode == 1 and said else "SciPy's reader crashed"
+        raise UnusableRecording(f"it is truncated, damaged or not a MATLAB file ({detail})")
+    return io.BytesIO(done.stdout)
 
 
 def _npy_array(opened: Callable[[], AbstractContextManager[IO[bytes]]]) -> _Stored:
@@ -68,17 +87,6 @@ def _npy_array(opened: Callable[[], AbstractContextManager[IO[bytes]]]) -> _Stor
         header = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
         shape, _, dtype = header(file)
     return _Stored(shape, dtype, read)
-
-
-def _struct_arrays(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, _Stored]]:
-    for name, value in fields.items():
-        if not isinstance(value, np.ndarray) or name.startswith("__"):
-            continue
-        if value.dtype.names and value.size == 1:
-            struct = dict(zip(value.dtype.names, value.item(), strict=True))
-            yield from _struct_arrays(struct, f"{prefix}{name}.")
-        else:
-            yield prefix + name, _Stored(value.shape, value.dtype, value.view)
 
 
 def _hdf5_arrays(group: Any, prefix: str = "") -> Iterator[tuple[str, _Stored]]:

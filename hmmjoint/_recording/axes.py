@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._recording.common import UnusableRecording
+from hmmjoint._recording.common import UnusableRecording, check_size
 
 _FEW = 8  # an axis this short is taken for antennas sooner than for a frame's symbols
 
@@ -57,28 +57,51 @@ def _evident_antennas(shape: tuple[int, ...], frame_length: int | None) -> int:
 
 
 def cut_frames(
-    samples: NDArray[Any], frame_length: int | None, offset: int, n_frames: int | None
+    samples: NDArray[Any],
+    breaks: list[int],
+    frame_length: int | None,
+    offset: int,
+    n_frames: int | None,
 ) -> NDArray[Any]:
-    """Skip `offset` symbols of a stream and cut the rest up, or skip them in each stored frame."""
+    """Skip `offset` symbols of each stored frame or unbroken stretch, and cut the latter up."""
     if samples.ndim == 3 and len(samples) == 1 and frame_length is not None:
         samples = samples[0]
-    stored = samples.shape[-2]
+    stretches = np.split(samples, breaks, axis=-2)
+    stored = max(stretch.shape[-2] for stretch in stretches)
     if offset >= stored:
         raise UnusableRecording(f"the offset, {offset:,}, leaves none of its {stored:,} symbols")
-    samples = samples[..., offset:, :]
+    stretches = [stretch[..., offset:, :] for stretch in stretches]
     if samples.ndim == 3:
         if frame_length not in (None, stored):
             raise UnusableRecording(f"its frames have {stored:,} symbols, not {frame_length:,}")
+        frames = stretches[0]
     elif frame_length is not None:
-        whole, spare = divmod(len(samples), frame_length)
-        if spare and n_frames is None:
-            raise UnusableRecording(
-                f"its last frame is truncated: it holds {whole:,} frames of {frame_length:,}"
-                f" symbols and {spare:,} more. Check the frame length, offset and antennas, or"
-                " give the number of frames to keep (--frames)"
-            )
-        samples = samples[: whole * frame_length].reshape(whole, frame_length, samples.shape[1])
-    held = len(samples) if samples.ndim == 3 else 1
+        parts = [_whole_frames(s, frame_length, n_frames is not None) for s in stretches]
+        frames = np.concatenate(parts) if breaks else parts[0]
+    else:
+        frames = _padded(stretches) if breaks else stretches[0]
+    held = len(frames) if frames.ndim == 3 else 1
     if n_frames is not None and n_frames > held:
         raise UnusableRecording(f"it holds {held:,} frame(s), not {n_frames:,}")
-    return samples[:n_frames] if samples.ndim == 3 else samples
+    return frames[:n_frames] if frames.ndim == 3 else frames
+
+
+def _whole_frames(stretch: NDArray[Any], length: int, may_drop: bool) -> NDArray[Any]:
+    whole, rest = divmod(len(stretch), length)
+    if rest and not may_drop:
+        raise UnusableRecording(
+            f"it ends or breaks off in a truncated frame, after {whole:,} frames of {length:,}"
+            f" symbols and {rest:,} more. Check the frame length, offset and antennas, or"
+            " give the number of frames to keep (--frames)"
+        )
+    return stretch[: whole * length].reshape(whole, length, stretch.shape[1])
+
+
+def _padded(stretches: list[NDArray[Any]]) -> NDArray[Any]:
+    """A frame for each stretch. The short ones end in zeros, which count as missing."""
+    shape = (len(stretches), *max(stretch.shape for stretch in stretches))
+    check_size(shape)
+    frames = np.zeros(shape, stretches[0].dtype)
+    for frame, stretch in zip(frames, stretches, strict=True):
+        frame[: len(stretch)] = stretch
+    return frames

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import struct
 import sys
 import tarfile
 
@@ -39,7 +40,7 @@ def save_sigmf(path, data=None, datatype="cf32_le", channels=2, captures=(), **f
 
 def save_archive(path, y):
     meta = save_sigmf(path.with_name("loose"), y.astype("<c8").tobytes())
-    sigmf.fromfile(meta).archive(path)
+    sigmf.fromfile(meta).tofile(path)
 
 
 def save_collection(path, y):
@@ -67,6 +68,10 @@ WRITERS = ARRAY_WRITERS | {
     "a.sigmf-meta": lambda path, y: save_sigmf(path, y.astype("<c8").tobytes()),
     "a.1.sigmf-data": lambda path, y: save_sigmf(path, y.astype(">c16").tobytes(), "cf64_be"),
     "a.sigmf": save_archive,
+    "a.sigmf.gz": save_archive,
+    "a.sigmf.xz": save_archive,
+    "a.sigmf.zip": save_archive,
+    "a.cf64": lambda path, y: y.tofile(path),
     "a.sigmf-collection": save_collection,
 }
 
@@ -85,7 +90,7 @@ def test_every_format_gives_the_same_samples(tmp_path, name):
     np.testing.assert_array_equal(hj.load_recording(path, 2, frame_length=30), FRAMES)
 
 
-@pytest.mark.parametrize("name", ARRAY_WRITERS)
+@pytest.mark.parametrize("name", ["a.npy", "fortran.npy", "a.npz", "v5.mat", "v73.mat"])
 @pytest.mark.parametrize(
     ("stored", "options", "expected"),
     [
@@ -155,6 +160,120 @@ def test_sigmf_integers_are_scaled_to_one(tmp_path, datatype, stored):
     np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
 
 
+RAW = {
+    "cs16": ("int16", (PARTS << 8).astype("<i2")),
+    "sc16": (np.int16, (PARTS << 8).astype("<i2")),
+    "cs8": ("int8", PARTS.astype("i1")),
+    "cu8": ("CU8", (PARTS + 128).astype("u1")),
+    "cf64": ("complex128", SIGNAL),
+}
+
+
+@pytest.mark.parametrize("suffix", RAW)
+def test_raw_numbers_are_known_by_suffix_or_dtype_and_never_misread(tmp_path, suffix):
+    dtype, stored = RAW[suffix]
+    for name in (f"a.{suffix}", "usrp_samples.dat"):
+        stored.tofile(tmp_path / name)
+    np.testing.assert_array_equal(hj.load_recording(tmp_path / f"a.{suffix}", 2), SIGNAL)
+    named = hj.load_recording(tmp_path / "usrp_samples.dat", 2, dtype=dtype)
+    np.testing.assert_array_equal(named, SIGNAL)
+    with pytest.raises(ValueError, match="dtype"):
+        hj.load_recording(tmp_path / "usrp_samples.dat", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "cause"),
+    [
+        ("a.cf32", "int12", "dtype must be"),
+        ("a.cf32", str, "must be"),
+        ("a.npy", "i2", "only a raw"),
+    ],
+)
+def test_an_unusable_dtype(tmp_path, name, dtype, cause):
+    with pytest.raises(ValueError, match=cause):
+        hj.load_recording(saved(tmp_path, name), dtype=dtype)
+
+
+def captures_at(starts, **values):
+    return [
+        {"core:sample_start": start} | {f"core:{key}": value[i] for key, value in values.items()}
+        for i, start in enumerate(starts)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"global_index": [0, 100, 200, 300]}, FRAMES),
+        ({"frequency": [1e6, 2e6, 1e6, 3e6]}, FRAMES),
+        ({"global_index": [5, 35, 70, 100], "frequency": [1e6] * 4}, SIGNAL.reshape(2, 60, 2)),
+        ({"global_index": [5, 35, 65, 95], "frequency": [1e6] * 4}, SIGNAL),
+    ],
+)
+def test_a_gap_or_a_retune_starts_a_frame(tmp_path, values, expected):
+    path = save_sigmf(tmp_path / "a", captures=captures_at([0, 30, 60, 90], **values))
+    np.testing.assert_array_equal(hj.load_recording(path), expected, strict=True)
+    np.testing.assert_array_equal(hj.load_recording(path, frame_length=30), FRAMES)
+
+
+def test_captures_of_unequal_length_are_padded_and_no_frame_spans_two(tmp_path):
+    path = save_sigmf(tmp_path / "a", captures=captures_at([7, 47], frequency=[1, 2]), offset=7)
+    expected = [np.vstack([SIGNAL[1:40], np.zeros((40, 2))]), SIGNAL[41:]]
+    np.testing.assert_array_equal(hj.load_recording(path, offset=1), expected)
+    with pytest.raises(ValueError, match="truncated frame"):
+        hj.load_recording(path, frame_length=30)
+
+
+@pytest.mark.parametrize("key", ["sample_rate", "frequency"])
+def test_streams_of_different_signals_are_not_antennas(tmp_path, key):
+    names = []
+    for i, column in enumerate(SIGNAL.astype("<c8").T):
+        fields = (
+            {key: i + 1} if key == "sample_rate" else {"captures": captures_at([0], frequency=[i])}
+        )
+        names.append(save_sigmf(tmp_path / f"rx{i}", column.tobytes(), channels=1, **fields).name)
+    sigmf.SigMFCollection(names, base_path=tmp_path).tofile(tmp_path / "a")
+    with pytest.raises(ValueError, match=f"differ in core:{key}"):
+        hj.load_recording(tmp_path / "a.sigmf-collection")
+
+
+def test_a_collection_of_pairs_with_hashes_in_upper_case(tmp_path):
+    path = saved(tmp_path, "a.sigmf-collection")
+    metadata = json.loads(path.read_text())
+    streams = metadata["collection"]["core:streams"]
+    streams[:] = [[stream["name"], stream["hash"].upper()] for stream in streams]
+    path.write_text(json.dumps(metadata))
+    np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
+    streams[0][1] = streams[1][1][::-1]
+    path.write_text(json.dumps(metadata))
+    with pytest.raises(ValueError, match="hash"):
+        hj.load_recording(path)
+
+
+def archived(folder):
+    files = list(folder.iterdir())
+    with tarfile.open(folder / "all.sigmf", "w") as archive:
+        for file in files:
+            archive.add(file, f"all/{file.name}")
+    return folder / "all.sigmf"
+
+
+def test_a_hash_in_upper_case(tmp_path):
+    digest = hashlib.sha512(SIGNAL.astype("<c8").tobytes()).hexdigest().upper()
+    for path in (save_sigmf(tmp_path / "a", sha512=digest), archived(tmp_path)):
+        np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
+
+
+def test_headers_between_captures_are_refused_in_an_archive_too(tmp_path):
+    halves = [b"h" * 16 + half.astype("<c8").tobytes() for half in np.split(SIGNAL, 2)]
+    (tmp_path / "radio.dat").write_bytes(b"".join(halves))
+    captures = captures_at([0, 60], header_bytes=[16, 16])
+    pair = save_sigmf(tmp_path / "a", captures=captures, dataset="radio.dat")
+    for path in (pair, archived(tmp_path)):
+        with pytest.raises(ValueError, match="header_bytes"):
+            hj.load_recording(path)
+
+
 def test_sigmf_keeps_double_precision_and_takes_windows_text(tmp_path):
     path = save_sigmf(tmp_path / "a", (SIGNAL / 3).tobytes(), "cf64_le")
     path.write_text(path.read_text() + "\r\n", encoding="utf-8-sig")
@@ -193,13 +312,45 @@ def test_half_a_sigmf_pair_is_refused(tmp_path, lost, kept):
 
 
 def test_an_archive_of_several_recordings_is_refused(tmp_path):
-    with tarfile.open(tmp_path / "both.sigmf", "w") as archive:
-        for name in ("one", "two"):
-            save_sigmf(tmp_path / name)
-            for part in tmp_path.glob(f"{name}.*"):
-                archive.add(part, part.name)
+    for name in ("one", "two"):
+        save_sigmf(tmp_path / name)
     with pytest.raises(ValueError, match=r"several recordings.*one.*two"):
-        hj.load_recording(tmp_path / "both.sigmf")
+        hj.load_recording(archived(tmp_path))
+
+
+def mat_element(kind, payload):
+    return struct.pack("<II", kind, len(payload)) + payload + bytes(-len(payload) % 8)
+
+
+def test_a_matlab_datetime_beside_the_samples(tmp_path):
+    """MATLAB writes an object as class 17: three names, and an array that points to its data."""
+    path = saved(tmp_path, "v5.mat")
+    scipy.io.savemat(tmp_path / "inner.mat", {"x": np.ones((6, 1), np.uint32)})
+    names = b"".join(mat_element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    inner = (tmp_path / "inner.mat").read_bytes()[128:]
+    opaque = mat_element(14, mat_element(6, struct.pack("<II", 17, 0)) + names + inner)
+    path.write_bytes(path.read_bytes() + opaque)
+    np.testing.assert_array_equal(hj.load_recording(path), SIGNAL)
+
+
+def test_octaves_own_formats_get_advice(tmp_path):
+    (tmp_path / "text.mat").write_text("# Created by Octave 9.2.0\n# name: rx\n" + " (1,2)\n" * 99)
+    with h5py.File(tmp_path / "hdf5.mat", "w") as file:
+        file["rx/value"] = SIGNAL
+    for name in ("text.mat", "hdf5.mat"):
+        with pytest.raises(ValueError, match="save -v7"):
+            hj.load_recording(tmp_path / name)
+
+
+@pytest.mark.parametrize("byte", [176, 177, 178])
+def test_damage_that_can_crash_scipy_is_an_error(tmp_path, byte):
+    """These bytes hold the type of the samples' real parts, which SciPy uses as an index."""
+    path = saved(tmp_path, "v5.mat")
+    contents = bytearray(path.read_bytes())
+    contents[byte] ^= 0x40
+    path.write_bytes(contents)
+    with pytest.raises(ValueError, match="damaged"):
+        hj.load_recording(path)
 
 
 def test_matlab_complex_integers(tmp_path):
@@ -271,9 +422,9 @@ def test_too_large_a_file_is_refused_unread(tmp_path):
 
 
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
-    (tmp_path / "a.cs16").write_bytes(PARTS.astype("<i2").tobytes())
+    (tmp_path / "a.wav").write_bytes(PARTS.astype("<i2").tobytes())
     with pytest.raises(ValueError, match=r"known formats: \.npy"):
-        hj.load_recording(tmp_path / "a.cs16")
+        hj.load_recording(tmp_path / "a.wav")
 
 
 @pytest.mark.parametrize(("name", "library"), [("v73.mat", "h5py"), ("a.sigmf-meta", "sigmf")])

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,27 @@ def complex_numbers(name: str, values: Any) -> tuple[complex, ...]:
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, got {values!r}")
     return tuple(array.tolist())
+
+
+def per_user(name: str, values: Sequence[Any] | None, n_users: int, **short: Any) -> dict[str, Any]:
+    """One value or None per user, keyed by the argument that gave it.
+
+    `short` holds the arguments that stand for the first entries of `values`.
+    """
+    if values is None:
+        values = [None] * n_users
+    if not isinstance(values, list | tuple) or len(values) != n_users:
+        raise ValueError(f"{name} must be a list with an array or None for each of {n_users} users")
+    entries = [(f"{name}[{k}]", value) for k, value in enumerate(values)]
+    for k, (short_name, value) in enumerate(short.items()):
+        if value is None:
+            continue
+        if k >= n_users:
+            raise ValueError(f"{short_name} was given, but the link has no interferer")
+        if values[k] is not None:
+            raise ValueError(f"give {short_name} or {name}[{k}], not both")
+        entries[k] = short_name, value
+    return dict(entries)
 
 
 def bit_array(name: str, bits: ArrayLike) -> NDArray[np.int8]:

@@ -9,9 +9,9 @@ from hmmjoint._engine import runner
 from hmmjoint._engine.budget import KALMAN
 from hmmjoint._engine.observation import observe
 from hmmjoint._engine.threads import in_chunks
+from hmmjoint._model.frames import Frames, check_frames
 from hmmjoint._model.link import Link, User
 from hmmjoint._model.posterior import Posterior
-from hmmjoint._model.simulator import Frames, check_frames
 
 __all__ = ["known_channel", "known_symbols"]
 
@@ -35,7 +35,7 @@ def known_symbols(
     )
     fields = runner.run(seen, link, recipe, workers)
     del fields["log_likelihood"]  # it is conditional on the symbols
-    return seen.posterior(**fields)
+    return runner.posterior(seen, fields)
 
 
 def known_channel(
@@ -60,7 +60,7 @@ def known_channel(
         llr[part][seen.missing[at]] = 0
 
     in_chunks(detect, len(llr), max(1, _NUMBERS_AT_ONCE // (len(z) << width)), workers)
-    return seen.posterior(llr.reshape(n_frames, len(times) * width))
+    return seen.posterior([llr.reshape(n_frames, len(times) * width)], [])
 
 
 def _candidates(user: User | None, n_symbols: int) -> Array:

@@ -51,7 +51,8 @@ def _pattern(user: User, start: int, length: int, total_power: float) -> Pattern
     np.cumsum(user.data_mask(length) * user.constellation.bits_per_symbol, out=bits_before[1:])
     points = np.array(user.constellation.points)
     amplitude = math.sqrt(user.power / total_power)
-    return Pattern(amplitude, user.correlation, points, user.known_symbols(length), bits_before)
+    correlation = abs(user.fading.transition(1, 0.01).item())
+    return Pattern(amplitude, correlation, points, user.known_symbols(length), bits_before)
 
 
 def _silence(length: int) -> Pattern:

@@ -1,7 +1,9 @@
 """The checks and screening that every receiver starts with, and the wrapping that it ends with."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,11 @@ from hmmjoint._engine.outliers import (
     possible_powers,
     screen_powers,
 )
+from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
-from hmmjoint._model.posterior import Posterior
+from hmmjoint._model.per_user import as_fields
+from hmmjoint._model.posterior import Posterior, UserPosterior
+from hmmjoint._model.user import User
 
 Prior = NDArray[np.floating] | None
 _ANY_POWER = (0.0, math.inf)
@@ -28,7 +33,7 @@ class Observation:
 
     received: NDArray[np.complexfloating]  # (frames, symbols, antennas)
     missing: NDArray[np.bool_]  # (frames, symbols)
-    priors: tuple[Prior, Prior]  # the desired user's and the interferer's, (frames, bits)
+    priors: tuple[Prior, ...]  # one per user, (frames, bits)
     leading_shape: tuple[int, ...]
 
     @property
@@ -36,23 +41,38 @@ class Observation:
         return self.received.shape[1]
 
     def only(self, frames: NDArray[np.intp]) -> "Observation":
-        own, other = (None if prior is None else prior[frames] for prior in self.priors)
-        return Observation(self.received[frames], self.missing[frames], (own, other), frames.shape)
+        priors = tuple(None if prior is None else prior[frames] for prior in self.priors)
+        return Observation(self.received[frames], self.missing[frames], priors, frames.shape)
+
+    def hidden_rotations(self, link: Link) -> tuple[int, ...]:
+        """How many rotations of each user's (h, x) are equally likely, whatever is received.
+
+        It is 1 where the user's sign can be known, and 0 where every phase is as likely.
+        """
+        return tuple(
+            1
+            if prior is not None or any((user.preamble + user.pilots)[: self.n_symbols])
+            else user.constellation.rotations
+            for user, prior in zip(link.users, self.priors, strict=True)
+        )
 
     def posterior(
-        self, extrinsic_llr: Any, interferer_extrinsic_llr: Any = None, **fields: Any
+        self, extrinsic_llrs: Sequence[Any], channels: Sequence[Any], **fields: Any
     ) -> Posterior:
-        """Add the priors, and restore the caller's leading axes."""
-        for name, llr, prior in zip(
-            ("llr", "interferer_llr"),
-            (extrinsic_llr, interferer_extrinsic_llr),
-            self.priors,
-            strict=True,
-        ):
-            fields[name] = llr if llr is None or prior is None else llr + prior
-        fields |= {"extrinsic_llr": extrinsic_llr, "missing": self.missing}
-        present = ((name, array) for name, array in fields.items() if array is not None)
-        return Posterior(**{name: self.unflattened(array) for name, array in present})
+        """Add the priors, and restore the caller's leading axes.
+
+        The two sequences have an array or None for each user. Users past their ends get None.
+        """
+
+        def shaped(array: Any) -> Any:
+            return None if array is None else self.unflattened(array)
+
+        users = []
+        for prior, extrinsic, channel in zip_longest(self.priors, extrinsic_llrs, channels):
+            llr = extrinsic if extrinsic is None or prior is None else extrinsic + prior
+            users.append(UserPosterior(shaped(llr), shaped(channel), shaped(extrinsic)))
+        shared = {name: shaped(a) for name, a in (fields | {"missing": self.missing}).items()}
+        return Posterior(**as_fields(users), **shared, n_users=len(users))
 
     def unflattened(self, array: NDArray[Any]) -> NDArray[Any]:
         return array.reshape(self.leading_shape + array.shape[1:])
@@ -65,17 +85,18 @@ def observe(
     workers: int | None = None,
     prior_llr: ArrayLike | None = None,
     interferer_prior_llr: ArrayLike | None = None,
+    priors: Sequence[ArrayLike | None] | None = None,
 ) -> Observation:
     """Check the arguments, and mark masked and impossible samples as missing."""
     _checks.instance("link", link, Link)
     _checks.one_of("outliers", outliers, POLICIES)
     samples, missing, leading = _frames(received, link.antennas)
     n_symbols = samples.shape[1]
-    if link.interferer is None and interferer_prior_llr is not None:
-        raise ValueError("interferer_prior_llr was given, but the link has no interferer")
-    priors = (
-        _prior("prior_llr", prior_llr, leading, link.desired, n_symbols),
-        _prior("interferer_prior_llr", interferer_prior_llr, leading, link.interferer, n_symbols),
+    short = {"prior_llr": prior_llr, "interferer_prior_llr": interferer_prior_llr}
+    given = _checks.per_user("priors", priors, len(link.users), **short)
+    checked = tuple(
+        _prior(name, llr, leading, user, n_symbols)
+        for (name, llr), user in zip(given.items(), link.users, strict=True)
     )
     bounds = possible_powers(link) if outliers == "erase" else _ANY_POWER
     screened = screen_powers(samples, missing, bounds, workers)
@@ -83,21 +104,20 @@ def observe(
         check_scale(screened, link, n_symbols)
     else:
         check_kept(screened, link)
-    return Observation(samples, missing, priors, leading)
+    return Observation(samples, missing, checked, leading)
 
 
 def observe_unscreened(received: ArrayLike, like: Link, workers: int | None) -> Observation:
     """Check the samples against a link whose powers are not yet known."""
     samples, missing, leading = _frames(received, like.antennas)
     screen_powers(samples, missing, _ANY_POWER, workers)
-    return Observation(samples, missing, (None, None), leading)
+    return Observation(samples, missing, (None,) * len(like.users), leading)
 
 
 def require_reference(observation: Observation, link: Link) -> None:
     """Refuse to detect symbols whose sign nothing reveals."""
-    user, n_symbols = link.desired, observation.n_symbols
-    first_cycle = (user.preamble + user.pilots)[:n_symbols]
-    if observation.priors[0] is None and not any(first_cycle) and user.constellation.rotations > 1:
+    n_symbols = observation.n_symbols
+    if observation.hidden_rotations(link)[0] > 1:
         raise ValueError(
             f"the desired user has no known symbol in a frame of {n_symbols}, so its sign can't be"
             " told: give it pilots or a preamble, or pass prior_llr"
@@ -124,9 +144,11 @@ def _frames(
     return samples.reshape(flat), np.ascontiguousarray(mask.reshape(flat).any(-1)), shape[:-2]
 
 
-def _prior(name: str, llr: ArrayLike | None, leading: tuple[int, ...], user: Any, n: int) -> Prior:
+def _prior(name: str, llr: ArrayLike | None, leading: tuple[int, ...], user: User, n: int) -> Prior:
     if llr is None:
         return None
+    if user.constellation is GAUSSIAN:
+        raise ValueError(f"{name} was given, but GAUSSIAN symbols carry no bits")
     prior: NDArray[Any] = np.ma.filled(np.ma.asanyarray(llr), 0)
     shape = (*leading, user.bits_in(n))
     if prior.dtype.kind not in "fiu":

@@ -43,7 +43,8 @@ class Screened(NamedTuple):
 
 
 def _energies(user: User) -> list[float]:
-    symbols = {*user.constellation.points, *user.preamble, *filter(None, user.pilots)}
+    points = user.constellation.points or (0, 6)
+    symbols = {*points, *user.preamble, *(complex(slot) for slot in user.pilots if slot != 0)}
     return [user.power * abs(symbol) ** 2 for symbol in symbols]
 
 

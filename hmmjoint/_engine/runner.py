@@ -15,7 +15,9 @@ from hmmjoint._engine.threads import in_chunks, worker_count
 from hmmjoint._engine.windows import Windows
 from hmmjoint._kernel import recursion
 from hmmjoint._kernel.job import Budget, Job, Sender
+from hmmjoint._model.fading import GaussMarkov, Jakes
 from hmmjoint._model.link import Link, User
+from hmmjoint._model.posterior import Posterior
 from hmmjoint._simd.compiling import lane_count
 from hmmjoint._simd.tables import with_scratch
 
@@ -50,17 +52,30 @@ INTERFERER = frozenset({"interferer_extrinsic_llr", "interferer_channel"})
 
 def hidden_rotations(link: Link, observation: Observation) -> int:
     """How many rotations of (h', x') are equally likely, whatever is received."""
-    user = link.interferer
-    if user is None or observation.priors[1] is not None:
-        return 1
-    known = (user.preamble + user.pilots)[: observation.n_symbols]
-    return 1 if any(known) else user.constellation.rotations
+    return (*observation.hidden_rotations(link), 1)[1]
+
+
+def posterior(observation: Observation, fields: dict[str, Any]) -> Posterior:
+    """The outputs of `run`, wrapped."""
+    prefixes = ("", "interferer_")[: len(observation.priors)]
+    llrs, channels = (
+        [fields.pop(prefix + name, None) for prefix in prefixes]
+        for name in ("extrinsic_llr", "channel")
+    )
+    return observation.posterior(llrs, channels, **fields)
 
 
 def run(
     observation: Observation, link: Link, recipe: Recipe, workers: int | None
 ) -> dict[str, Any]:
     """The log-likelihood and the wanted outputs, named as `Observation.posterior` wants."""
+    if len(link.users) > 2 or any(
+        not isinstance(user.fading, GaussMarkov | Jakes)
+        or user.frequency_offset
+        or not user.constellation.points
+        for user in link.users
+    ):
+        raise ValueError("the kernel takes at most two discrete users on Gauss-Markov fading")
     n_frames, n_symbols, antennas = observation.received.shape
     whole = "extrinsic_llr" in recipe.wanted and _signs_travel(link, observation, recipe)
     n_windows = 1 if whole else windows.windows_per_frame(link, n_symbols)
@@ -109,7 +124,7 @@ def _lane_type(link: Link, recipe: Recipe, n_windows: int) -> tuple[np.number, .
     """Two registers at a time hide the latency of small mixtures, if the job can fill them."""
     users = link.users[:1] if recipe.interferer_is_noise else link.users
     is_complex = any(
-        s.imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble)
+        complex(s).imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble)
     )
     scalar = _SCALARS[choose_precision(link, recipe.precision), is_complex]
     small = scalar.dtype == np.float32 and recipe.budget.startup_components <= _MOST_IN_WIDE_LANES
@@ -167,7 +182,7 @@ def _run_windows(
             ("", "interferer_"),
             (link.desired, link.interferer),
             framing.patterns,
-            observation.priors,
+            (*observation.priors, None)[:2],
             recipe.assumed,
             strict=True,
         )

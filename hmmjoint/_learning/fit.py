@@ -130,12 +130,9 @@ def fit_link(
 def _link(like: Link, theta: Vector, fixed: Collection[str]) -> Link:
     decay, power, interferer_power, noise = theta.tolist()
     shared: Any = {} if "correlation" in fixed else {"correlation": max(1 - decay, 0.0)}
-    return replace(
-        like,
-        desired=replace(like.desired, power=power, **shared),
-        interferer=like.interferer and replace(like.interferer, power=interferer_power, **shared),
-        noise_variance=noise,
-    )
+    pairs = zip(like.users, (power, interferer_power), strict=False)
+    users = tuple(replace(user, power=level, **shared) for user, level in pairs)
+    return replace(like, users=users, noise_variance=noise)
 
 
 def _mask_and_measure(seen: Observation, like: Link, outliers: str, workers: int | None) -> float:
@@ -175,11 +172,10 @@ def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Ob
         stretch = slice(skip, skip + pieces * length)
         received = received[:, stretch].reshape(-1, length, like.antennas)
         missing = missing[:, stretch].reshape(-1, length)
-        interferer = like.interferer and like.interferer.starting_at(skip)
-        like = replace(like, desired=like.desired.starting_at(skip), interferer=interferer)
+        like = replace(like, users=tuple(user.starting_at(skip) for user in like.users))
     useful = np.flatnonzero(~missing.all(axis=1))
     count = min(len(useful), max(1, max_symbols // missing.shape[1]))
-    pool = Observation(received, missing, (None, None), missing.shape[:1])
+    pool = Observation(received, missing, seen.priors, missing.shape[:1])
     return pool.only(useful[np.arange(count) * len(useful) // count]), like
 
 

@@ -10,8 +10,9 @@ from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import automatic, choose_budget
 from hmmjoint._engine.observation import observe
+from hmmjoint._model.frames import Frames, check_frames
 from hmmjoint._model.link import Link
-from hmmjoint._model.simulator import Frames, check_frames, simulate
+from hmmjoint._model.simulator import simulate
 
 _SYMBOLS_BY_DEFAULT = 400_000
 _SYMBOLS_AT_ONCE = 2**18

@@ -1,6 +1,8 @@
 """Signal constellations, their bit labels and their rotation symmetry."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +19,12 @@ class Constellation:
 
     The first bit sent is the label's most significant one.
 
+    Attributes
+    ----------
+    points : tuple of complex
+    scale : float
+        What the given points were divided by.
+
     Examples
     --------
     >>> Constellation([3, -3]) == BPSK
@@ -26,6 +34,7 @@ class Constellation:
     """
 
     points: tuple[complex, ...]
+    scale: float = field(default=1.0, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         points = np.array(_checks.complex_numbers("points", self.points))
@@ -36,17 +45,24 @@ class Constellation:
         rms = np.hypot.reduce(abs(points)) / np.sqrt(len(points))
         if abs(rms - 1) > 1e-14:  # so that rebuilding a constellation gives an equal one
             points = points / rms
+            object.__setattr__(self, "scale", float(rms))
         object.__setattr__(self, "points", tuple(points.tolist()))
 
     @staticmethod
     def named(name: str) -> "Constellation":
-        """BPSK, QPSK, 8-PSK or 16-QAM, in any case, with or without the hyphen."""
+        """BPSK, QPSK, 8-PSK, 16-QAM, 64-QAM or Gaussian, in any case; the hyphen is optional."""
         key = name.lower().replace("-", "")
         _checks.one_of("constellation", key, _BY_NAME)
         return _BY_NAME[key]
 
     @property
+    def name(self) -> str | None:
+        """What `named` takes to give this constellation, if anything."""
+        return next((name for name, known in _BY_NAME.items() if known == self), None)
+
+    @property
     def bits_per_symbol(self) -> int:
+        """How many bits a point carries."""
         return len(self.points).bit_length() - 1
 
     @property
@@ -76,10 +92,41 @@ class Constellation:
         return np.array(self.points).take(label)
 
 
-BPSK = Constellation((1, -1))
-QPSK = Constellation((1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j))
-PSK8 = Constellation(tuple(np.exp(0.25j * np.pi * np.array([0, 1, 3, 2, 7, 6, 4, 5]))))
-QAM16 = Constellation(
-    tuple(complex(p.real * i, p.imag * q) for p in QPSK.points for i in (1, 3) for q in (1, 3))
-)
-_BY_NAME = {"bpsk": BPSK, "qpsk": QPSK, "8psk": PSK8, "psk8": PSK8, "16qam": QAM16, "qam16": QAM16}
+class _Gaussian(Constellation):
+    """CN(0, 1) symbols. They have no points and no bits; 0 rotations stands for all of them."""
+
+    bits_per_symbol = rotations = 0
+
+    def __post_init__(self) -> None:
+        pass
+
+    def modulate(self, bits: ArrayLike) -> NDArray[np.complex128]:
+        raise ValueError("GAUSSIAN symbols carry no bits")
+
+    def __repr__(self) -> str:
+        return "GAUSSIAN"
+
+    def __reduce__(self) -> str:
+        return "GAUSSIAN"
+
+
+def _built_in(points: Iterable[complex]) -> Constellation:
+    """Its scale is 1, since users never see the points as they are written here."""
+    return Constellation(Constellation(tuple(points)).points)
+
+
+def _quadrants(levels: Iterable[tuple[int, int]]) -> Constellation:
+    """Square QAM whose first two bits are QPSK's, and whose others pick a pair of `levels`."""
+    return _built_in(complex(p.real * i, p.imag * q) for p, (i, q) in product(QPSK.points, levels))
+
+
+BPSK = _built_in((1, -1))
+QPSK = _built_in((1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j))
+PSK8 = _built_in(np.exp(0.25j * np.pi * np.array([0, 1, 3, 2, 7, 6, 4, 5])))
+QAM16 = _quadrants((2 - i, 2 - q) for i, q in product((1, -1), repeat=2))
+QAM64 = _quadrants((4 - i * (2 - j), 4 - q * (2 - r)) for i, q, j, r in product((1, -1), repeat=4))
+GAUSSIAN: Constellation = _Gaussian(())
+"""The constellation of an interferer whose modulation is unknown: its symbols are CN(0, 1)."""
+
+_BY_NAME = {"bpsk": BPSK, "qpsk": QPSK, "8psk": PSK8, "16qam": QAM16, "64qam": QAM64}
+_BY_NAME |= {"gaussian": GAUSSIAN, "psk8": PSK8, "qam16": QAM16, "qam64": QAM64}

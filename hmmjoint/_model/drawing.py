@@ -4,16 +4,19 @@ import functools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hmmjoint._simd.compiling import kernel
+from hmmjoint._simd.compiling import inline, kernel
 from hmmjoint._simd.elementary import log, sqrt
 from hmmjoint._simd.lanes import Complex, Lanes, polynomial
-from hmmjoint._simd.tables import Arena, table, too_small
+from hmmjoint._simd.tables import Arena, table, too_small, with_scratch
 from hmmjoint._simd.tracing import formula, width, zero_lanes
 
 _ANGLE_BITS = 22
 _RADIUS_BITS = 64 - _ANGLE_BITS  # the tail of |z|^2 is followed down to probability 2e-13
 _BLOCK = 32
+_WORDS_AT_ONCE = 2**16
+_SPREAD = 9  # grid points each side of a spectral line; the error is exp(-2.1 _SPREAD), 6e-9
 
 
 @functools.cache
@@ -31,7 +34,7 @@ def _box_muller(uniform: Lanes, turns: Lanes) -> Complex:
 
 
 @kernel
-def complex_normals(arena: Arena, words: np.ndarray, out: np.ndarray) -> None:
+def _complex_normals(arena: Arena, words: np.ndarray, out: np.ndarray) -> None:
     """Turn each 64-bit random word into one CN(0, 1) draw."""
     zero = zero_lanes(0.0)
     uniforms, turns = table(arena, zero, (_BLOCK,)), table(arena, zero, (_BLOCK,))
@@ -53,19 +56,66 @@ def complex_normals(arena: Arena, words: np.ndarray, out: np.ndarray) -> None:
             target[i] = normals[row, lane]
 
 
+def complex_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.complex128]:
+    """Independent CN(0, 1) draws."""
+    draws = np.empty(math.prod(shape), np.complex128)
+    for start in range(0, len(draws), _WORDS_AT_ONCE):
+        part = draws[start : start + _WORDS_AT_ONCE]
+        words = rng.integers(2**64, size=len(part), dtype=np.uint64)
+        with_scratch(_complex_normals, words, part)
+    return draws.reshape(shape)
+
+
 @kernel
-def gauss_markov(h: np.ndarray, power: float, a: float) -> None:
-    """Turn CN(0, 1) draws `h[frame, t, antenna]` into stationary fading, in place."""
-    amplitude = math.sqrt(power)
-    innovation = amplitude * math.sqrt((1 - a) * (1 + a))
+def autoregress(h: np.ndarray, amplitude: float, k: tuple, c: tuple, state: np.ndarray) -> None:
+    """Turn CN(0, 1) draws `h[frame, t, antenna]` into stationary fading, in place.
+
+    They drive the lattice with reflections `k` and complements `c`. It gains a stage at each of the
+    first symbols, which starts it in its stationary law. `state` is scratch, a number per stage.
+    """
     n_frames, n_symbols, antennas = h.shape
+    order = len(k)
     for frame in range(n_frames):
         for antenna in range(antennas):
             track = h[frame, :, antenna]
-            real, imag, gain = 0.0, 0.0, amplitude
             for t in range(n_symbols):
-                real, imag = a * real + gain * track[t].real, a * imag + gain * track[t].imag
-                track[t], gain = complex(real, imag), innovation
+                forward, gain = track[t], amplitude
+                for m in range(order - 1, -1, -1):
+                    if m < t:
+                        backward = state[m]
+                        if m + 1 < order:
+                            state[m + 1] = c[m] * backward - gain * k[m].conjugate() * forward
+                        forward, gain = _times(k[m], backward) + _times(gain * c[m], forward), 1.0
+                track[t] = state[0] = forward if t else amplitude * forward
+
+
+@inline
+def _times(a: complex, z: complex) -> complex:
+    """a z. Numba would make a real `a` complex first, and spend twice the products."""
+    if isinstance(a, float):
+        return complex(a * z.real, a * z.imag)
+    return a * z
+
+
+def sum_of_sinusoids(
+    frequencies: NDArray[np.float64], gains: NDArray[np.complex128], n: int
+) -> NDArray[np.complex128]:
+    """sum_k gains[k] exp(2 pi j frequencies[k] t) at n times centred on 0, by a non-uniform FFT.
+
+    Each line is blurred onto a twice-oversampled grid with a Gaussian, which is divided out after.
+    """
+    from scipy import fft, sparse
+
+    size = fft.next_fast_len(2 * n)
+    variance = 2 * _SPREAD / (3 * math.pi)
+    position = frequencies[:, None] * size
+    bins = np.floor(position).astype(np.int64) + np.arange(1 - _SPREAD, _SPREAD + 1)
+    blur = np.exp(-((bins - position) ** 2) / (2 * variance)) / math.sqrt(2 * math.pi * variance)
+    starts = np.arange(len(frequencies) + 1) * bins.shape[1]
+    spread = sparse.csc_array((blur.ravel(), bins.ravel() % size, starts), (size, len(gains)))
+    t = np.arange(n) - n // 2
+    blurred = fft.ifft(spread @ gains, axis=0, norm="forward", overwrite_x=True)[t]
+    return blurred * np.exp(2 * variance * (np.pi * t / size) ** 2)[:, None]
 
 
 @kernel
@@ -76,4 +126,4 @@ def add_signal(y: np.ndarray, scale: float, h: np.ndarray, x: np.ndarray) -> Non
         for t in range(n_symbols):
             for antenna in range(antennas):
                 at = frame, t, antenna
-                y[at] = complex(scale * y[at].real, scale * y[at].imag) + h[at] * x[frame, t]
+                y[at] = _times(scale, y[at]) + h[at] * x[frame, t]

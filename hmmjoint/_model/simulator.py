@@ -1,46 +1,19 @@
 """Draw frames of a link."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
 from hmmjoint._model import drawing
-from hmmjoint._model.fading import Jakes, complex_normal, gauss_markov
-from hmmjoint._model.link import Link, User
-
-
-@dataclass(frozen=True, eq=False)
-class Frames:
-    """What was received, and the truth behind it. With no interferer, its fields are None.
-
-    Attributes
-    ----------
-    received, channel, interferer_channel : (frames, symbols, antennas)
-    bits, interferer_bits : (frames, data bits)
-    symbols, interferer_symbols : (frames, symbols)
-    """
-
-    received: NDArray[np.complex128]
-    bits: NDArray[np.int8]
-    symbols: NDArray[np.complex128]
-    channel: NDArray[np.complex128]
-    interferer_bits: NDArray[np.int8] | None = None
-    interferer_symbols: NDArray[np.complex128] | None = None
-    interferer_channel: NDArray[np.complex128] | None = None
-
-
-def check_frames(frames: Frames, link: Link) -> None:
-    """Refuse frames that were plainly drawn from another link."""
-    _checks.instance("frames", frames, Frames)
-    _checks.instance("link", link, Link)
-    if (link.interferer is None) != (frames.interferer_channel is None):
-        raise ValueError("frames and link must both have an interferer, or neither")
-    if frames.bits.shape[-1] != link.desired.bits_in(frames.symbols.shape[-1]):
-        raise ValueError("frames and link must have the same pilots and constellation")
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.fading import Fading, check_fading
+from hmmjoint._model.frames import Frames, UserFrames
+from hmmjoint._model.link import Link
+from hmmjoint._model.per_user import as_fields
+from hmmjoint._model.user import User
 
 
 def simulate(
@@ -51,23 +24,26 @@ def simulate(
     *,
     bits: ArrayLike | None = None,
     interferer_bits: ArrayLike | None = None,
-    fading: Jakes | None = None,
-    interferer_fading: Jakes | None = None,
+    user_bits: Sequence[ArrayLike | None] | None = None,
+    fading: Fading | None = None,
+    interferer_fading: Fading | None = None,
     carrier_offset: float = 0.0,
 ) -> Frames:
-    """Draw independent frames of y = h x + h' x' + n.
+    """Draw independent frames of y = the sum over users of h x, plus noise.
 
     Parameters
     ----------
     n_frames, n_symbols : int
-        They may be left out when `bits` is given.
+        They may be left out when the desired user's bits are given.
     rng : seed or Generator
-    bits, interferer_bits : array_like, (frames, data bits)
+    user_bits : list with an array_like (frames, data bits) or None for each user
         Random by default. Random bits fill up a last symbol that these leave part empty.
-    fading, interferer_fading : Jakes
-        In place of the link's Gauss-Markov fading. The interferer's defaults to `fading`.
+    bits, interferer_bits : array_like
+        Short for the first two of `user_bits`.
+    fading, interferer_fading : GaussMarkov, Jakes, Autoregressive or Rician
+        In place of the link's: the first for every user, and the second for all but user 0.
     carrier_offset : float
-        The receiver's frequency error, in cycles per symbol. It turns both channels.
+        The receiver's frequency error, in cycles per symbol. It turns every channel.
 
     Examples
     --------
@@ -76,34 +52,52 @@ def simulate(
     ((10, 200, 2), (10, 150))
     """
     _checks.instance("link", link, Link)
-    if bits is not None:
-        given_frames, given_bits = np.atleast_2d(bits).shape[-2:]
+    given = _checks.per_user(
+        "user_bits", user_bits, len(link.users), bits=bits, interferer_bits=interferer_bits
+    )
+    if (desired_bits := next(iter(given.values()))) is not None:
+        given_frames, given_bits = np.atleast_2d(desired_bits).shape[-2:]
         n_frames = given_frames if n_frames is None else n_frames
         n_symbols = link.desired.symbols_for(given_bits) if n_symbols is None else n_symbols
     n_frames = _checks.whole_number("n_frames", n_frames, 0)
     n_symbols = _checks.whole_number("n_symbols", n_symbols, 1)
     _checks.possible_size(n_frames, n_symbols, link.antennas)
-    offset = _checks.real_number("carrier_offset", carrier_offset, -0.5, 0.5)
-    for name, value in (("fading", fading), ("interferer_fading", interferer_fading)):
-        if value is not None:
-            _checks.instance(name, value, Jakes)
-    if link.interferer is None and interferer_bits is not None:
-        raise ValueError("interferer_bits was given, but the link has no interferer")
+    carrier_offset = _checks.real_number("carrier_offset", carrier_offset, -0.5, 0.5)
+    for name, law in (("fading", fading), ("interferer_fading", interferer_fading)):
+        if law is not None:
+            check_fading(name, law)
 
     rng, shape = _checks.generator(rng), (n_frames, n_symbols, link.antennas)
-    received, scale = complex_normal(rng, shape), math.sqrt(link.noise_variance)
-    settings = (("", bits, fading), ("interferer_", interferer_bits, interferer_fading or fading))
-    truth: dict[str, Any] = {}
-    for user, (prefix, given, process) in zip(link.users, settings, strict=False):
-        data = _data_bits(user, f"{prefix}bits", given, (n_frames, user.bits_in(n_symbols)), rng)
-        x = user.modulate(data, n_symbols)
-        h = (process or gauss_markov)(user, shape, rng)
-        if offset:
+    received, scale = drawing.complex_normal(rng, shape), math.sqrt(link.noise_variance)
+    truth = []
+    for k, (user, (name, own_bits)) in enumerate(zip(link.users, given.items(), strict=True)):
+        data, x = _send(user, name, own_bits, n_frames, n_symbols, rng)
+        law = (interferer_fading if k else None) or fading or user.fading
+        h = law.draw(user.power, shape, rng)
+        if offset := user.frequency_offset + carrier_offset:
             h *= np.exp(2j * np.pi * offset * np.arange(n_symbols))[:, None]
         drawing.add_signal(received, scale, h, x)
         scale = 1.0
-        truth |= {f"{prefix}bits": data, f"{prefix}symbols": x, f"{prefix}channel": h}
-    return Frames(received, **truth)
+        truth.append(UserFrames(data, x, h))
+    return Frames(received, **as_fields(truth))
+
+
+def _send(
+    user: User,
+    name: str,
+    given: ArrayLike | None,
+    n_frames: int,
+    n_symbols: int,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.int8] | None, NDArray[np.complex128]]:
+    """A user's bits and symbols."""
+    if user.constellation is not GAUSSIAN:
+        bits = _data_bits(user, name, given, (n_frames, user.bits_in(n_symbols)), rng)
+        return bits, user.modulate(bits, n_symbols)
+    if given is not None:
+        raise ValueError(f"{name} was given, but GAUSSIAN symbols carry no bits")
+    data = drawing.complex_normal(rng, (n_frames, int(user.data_mask(n_symbols).sum())))
+    return None, user.framed(data, n_symbols)
 
 
 def _data_bits(

@@ -1,5 +1,6 @@
 """The Gaussian-mixture belief-propagation receiver."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -76,12 +77,16 @@ class BeliefPropagation:
         link: Link,
         prior_llr: ArrayLike | None = None,
         interferer_prior_llr: ArrayLike | None = None,
+        *,
+        priors: Sequence[ArrayLike | None] | None = None,
     ) -> Posterior:
         """The posterior, given `received[..., symbol, antenna]` and priors shaped like the LLRs.
 
         A sample that is masked on any antenna is left out.
         """
-        seen = observe(received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr)
+        seen = observe(
+            received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr, priors
+        )
         require_reference(seen, link)
         hidden = runner.hidden_rotations(link, seen)
         rotations = hidden if self.symmetry else 1
@@ -98,7 +103,7 @@ class BeliefPropagation:
             )
             for lost_pilots in (False, True)
         )
-        return seen.posterior(**self._run(seen, link, usual, larger))
+        return runner.posterior(seen, self._run(seen, link, usual, larger))
 
     def _run(
         self, seen: Observation, link: Link, usual: runner.Recipe, larger: runner.Recipe

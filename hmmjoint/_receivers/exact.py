@@ -1,5 +1,6 @@
 """The exact posterior, by enumerating symbol sequences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,9 +39,11 @@ class ExactReceiver:
         link: Link,
         prior_llr: ArrayLike | None = None,
         interferer_prior_llr: ArrayLike | None = None,
+        *,
+        priors: Sequence[ArrayLike | None] | None = None,
     ) -> Posterior:
         """Every field of the posterior, as for `BeliefPropagation`."""
-        seen = observe(received, link, self.outliers, 1, prior_llr, interferer_prior_llr)
+        seen = observe(received, link, self.outliers, 1, prior_llr, interferer_prior_llr, priors)
         require_reference(seen, link)
         counts = [user.bits_in(seen.n_symbols) for user in link.users]
         if sum(counts) > MAX_BITS or 2 ** sum(counts) * seen.n_symbols**3 > MAX_WORK:
@@ -53,12 +56,10 @@ class ExactReceiver:
         llr = sums.bit_evidence[..., 0] - sums.bit_evidence[..., 1]
         sign_is_known = link.interferer is not None and hidden_rotations(link, seen) == 1
         return seen.posterior(
-            llr[:, : counts[0]],
-            llr[:, counts[0] :] if sign_is_known else None,
-            channel=mean["h"],
+            [llr[:, : counts[0]], llr[:, counts[0] :]][: 1 + sign_is_known],
+            [mean["h"], mean["h'"]][: 1 + sign_is_known],
             channel_variance=mean["|h|^2"] - np.mean(abs(mean["h"]) ** 2, axis=-1),
             interference=mean["h'x'"],
-            interferer_channel=mean["h'"] if sign_is_known else None,
             log_likelihood=sums.scale + np.log(sums.mass),
         )
 

@@ -65,7 +65,7 @@ class LinearReceiver:
             )
             fields = runner.run(seen, link, recipe, self.workers)
         del fields["log_likelihood"]  # it is not the link's
-        return seen.posterior(**fields)
+        return runner.posterior(seen, fields)
 
 
 def _soft_symbols(

@@ -24,8 +24,7 @@ _SAME_QUANTITY = [
 
 
 def as_table(link: hj.Link) -> Settings:
-    users = {name: dict(vars(user)) for name, user in zip(USERS, link.users, strict=False)}
-    return {"noise_variance": link.noise_variance, "antennas": link.antennas, **users}
+    return link.to_dict()
 
 
 def true_link(table: Mapping[str, Any]) -> hj.Link:

@@ -50,6 +50,8 @@ def _without_half(user: User, half: int) -> User:
 def _phases(frames: Samples, fit: Fit, desired: User) -> Samples:
     """Cancel the interference and combine the antennas; 0 where a sample is missing."""
     masked = np.ma.array(frames, mask=np.broadcast_to(fit.missing[..., None], frames.shape))
-    posterior = BeliefPropagation(outliers="keep")(masked, replace(fit.link, desired=desired))
+    posterior = BeliefPropagation(outliers="keep")(
+        masked, replace(fit.link, users=(desired, *fit.link.users[1:]))
+    )
     cleaned = frames - np.asarray(posterior.interference)
     return np.sign(np.vecdot(np.asarray(posterior.channel), cleaned)) * ~fit.missing

@@ -44,7 +44,7 @@ def test_the_cache_is_reused_but_never_stale_and_need_not_be_writable(tmp_path):
         ignore=shutil.ignore_patterns("__pycache__"),
     )
     program = (
-        "import numpy, hmmjoint._model.fading as f\n"
+        "import numpy, hmmjoint._model.drawing as f\n"
         "print(abs(f.complex_normal(numpy.random.default_rng(0), (1,))[0]))"
     )
 

@@ -15,6 +15,7 @@ def frames_of(of_study, n_frames):
     scenario = design(of_study).cases[0].scenario
     blocks = [scenario.block(index).frames for index in range(math.ceil(n_frames / BLOCK))]
     fields = {name: [vars(block)[name] for block in blocks] for name in vars(blocks[0])}
+    del fields["others"]
     return hj.Frames(**{name: np.concatenate(a)[:n_frames] for name, a in fields.items()})
 
 

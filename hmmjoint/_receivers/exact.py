@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from hmmjoint import _checks
 from hmmjoint._engine.observation import Observation, observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
-from hmmjoint._engine.runner import hidden_rotations
-from hmmjoint._model.link import Link, User
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.link import Link
 from hmmjoint._model.posterior import Posterior
 
 Array = NDArray[Any]
@@ -22,10 +22,16 @@ _NUMBERS_AT_ONCE = 2**20
 
 @dataclass(frozen=True)
 class ExactReceiver:
-    """Sum over every sequence of both users' symbols; given one, the frame is a dense Gaussian.
+    """Sum over every sequence of symbols; given one, the frame is a dense Gaussian.
 
-    It shares no arithmetic with `BeliefPropagation`, so it can check it. The two users together may
-    send 20 data bits in a frame.
+    It shares no arithmetic with `BeliefPropagation`, so it can check it. The users together may send
+    20 data bits in a frame, and none may be `GAUSSIAN`. Fading follows its true autocorrelation,
+    and a line of sight is Gaussian.
+
+    Parameters
+    ----------
+    outliers
+        As for `BeliefPropagation`.
     """
 
     outliers: Literal["erase", "keep"] = "erase"
@@ -45,6 +51,8 @@ class ExactReceiver:
         """Every field of the posterior, as for `BeliefPropagation`."""
         seen = observe(received, link, self.outliers, 1, prior_llr, interferer_prior_llr, priors)
         require_reference(seen, link)
+        if any(user.constellation is GAUSSIAN for user in link.users):
+            raise ValueError("ExactReceiver can't enumerate the symbols of a GAUSSIAN user")
         counts = [user.bits_in(seen.n_symbols) for user in link.users]
         if sum(counts) > MAX_BITS or 2 ** sum(counts) * seen.n_symbols**3 > MAX_WORK:
             raise ValueError(
@@ -54,14 +62,21 @@ class ExactReceiver:
         sums = _sum_over_sequences(seen, link, sum(counts))
         mean = {name: _per_frame(total, 1 / sums.mass) for name, total in sums.moments.items()}
         llr = sums.bit_evidence[..., 0] - sums.bit_evidence[..., 1]
-        sign_is_known = link.interferer is not None and hidden_rotations(link, seen) == 1
+        llrs, channels = _by_user(llr, link, seen.n_symbols), mean["channels"].swapaxes(0, 1)
+        hidden = seen.hidden_rotations(link)
         return seen.posterior(
-            [llr[:, : counts[0]], llr[:, counts[0] :]][: 1 + sign_is_known],
-            [mean["h"], mean["h'"]][: 1 + sign_is_known],
-            channel_variance=mean["|h|^2"] - np.mean(abs(mean["h"]) ** 2, axis=-1),
-            interference=mean["h'x'"],
+            [own if turns == 1 else None for own, turns in zip(llrs, hidden, strict=True)],
+            [own if turns == 1 else None for own, turns in zip(channels, hidden, strict=True)],
+            channel_variance=mean["energy"] - np.mean(abs(channels[0]) ** 2, axis=-1),
+            interference=mean["interference"],
             log_likelihood=sums.scale + np.log(sums.mass),
         )
+
+
+def _by_user(bits: Array, link: Link, n_symbols: int) -> list[Array]:
+    """Split a last axis that holds every user's bits."""
+    ends = np.cumsum([user.bits_in(n_symbols) for user in link.users])
+    return np.split(bits, ends[:-1], axis=-1)
 
 
 @dataclass
@@ -80,16 +95,20 @@ def _per_frame(array: Array, factor: Array) -> Array:
 
 def _sum_over_sequences(seen: Observation, link: Link, n_bits: int) -> _Sums:
     n_frames, n, antennas = shape = seen.received.shape
-    moments = {name: np.zeros(shape, complex) for name in ("h", "h'", "h'x'")}
+    moments = {
+        "channels": np.zeros((n_frames, len(link.users), n, antennas), complex),
+        "interference": np.zeros(shape, complex),
+        "energy": np.zeros((n_frames, n)),
+    }
     sums = _Sums(
         np.full(n_frames, -1e300),
         np.zeros(n_frames),
-        moments | {"|h|^2": np.zeros((n_frames, n))},
+        moments,
         np.full((n_frames, n_bits, 2), -np.inf),
     )
     priors = [
         np.zeros((n_frames, user.bits_in(n))) if prior is None else prior
-        for user, prior in zip(link.users, seen.priors, strict=False)
+        for user, prior in zip(link.users, seen.priors, strict=True)
     ]
     log_priors = -np.logaddexp(0, np.hstack(priors)[..., None] * [-1.0, 1.0])
     masks, mask_of = np.unique(seen.missing, axis=0, return_inverse=True)
@@ -131,35 +150,28 @@ class _Conditioned:
     """The Gaussian law of the present samples and the channels, for each of some bit sequences."""
 
     def __init__(self, link: Link, bits: Array, present: Array) -> None:
-        n, split = len(present), link.desired.bits_in(len(present))
-        self.present = present
-        x, self.cross = _symbols_and_cross_covariance(link.desired, bits[:, :split], present)
-        self.z, self.other_cross = np.zeros_like(x), np.zeros_like(self.cross)
-        if link.interferer is not None:
-            self.z, self.other_cross = _symbols_and_cross_covariance(
-                link.interferer, bits[:, split:], present
-            )
-        signal = x[..., None] * self.cross + self.z[..., None] * self.other_cross
-        covariance = signal[:, present] + link.noise_variance * np.eye(n)[present][:, present]
+        n, self.present = len(present), present
+        sent = zip(link.users, _by_user(bits, link, n), strict=True)
+        self.x = np.stack([user.modulate(own, n) for user, own in sent], axis=1)
+        lags = np.subtract.outer(np.arange(n), np.flatnonzero(present))
+        fading = np.array([user.autocorrelation(lags) for user in link.users])
+        self.cross = fading * self.x[:, :, None, present].conj()  # E[h[t] y[s]*], by user
+        signal = np.sum(self.x[..., None] * self.cross, axis=1)[:, present]
+        covariance = signal + link.noise_variance * np.eye(lags.shape[1])
         self.inverse = np.linalg.inv(covariance)
         self.log_determinant = np.linalg.slogdet(np.pi * covariance).logabsdet
-        explained = np.sum(self.cross @ self.inverse * self.cross.conj(), axis=-1).real
-        self.variance = link.desired.power - explained
+        own = self.cross[:, 0]
+        self.variance = link.desired.power - np.sum(own @ self.inverse * own.conj(), axis=-1).real
 
     def given(self, received: Array) -> tuple[Array, dict[str, Array]]:
         """log p(y | sequence), and the moments given both."""
         y = received[self.present].astype(complex)
         whitened = self.inverse @ y
         misfit = np.sum(y.conj() * whitened, axis=(1, 2)).real
-        h, other = self.cross @ whitened, self.other_cross @ whitened
-        energy = self.variance + np.mean(abs(h) ** 2, axis=-1)
-        moments = {"h": h, "h'": other, "h'x'": other * self.z[..., None], "|h|^2": energy}
+        h = self.cross @ whitened[:, None]
+        moments = {
+            "channels": h,
+            "interference": np.sum(h[:, 1:] * self.x[:, 1:, :, None], axis=1),
+            "energy": self.variance + np.mean(abs(h[:, 0]) ** 2, axis=-1),
+        }
         return -misfit - y.shape[1] * self.log_determinant, moments
-
-
-def _symbols_and_cross_covariance(user: User, bits: Array, present: Array) -> tuple[Array, Array]:
-    """x, and E[h[t] y[s]*] at the present samples s."""
-    x = user.modulate(bits, len(present))
-    t = np.arange(len(present))
-    fading = user.power * user.correlation ** abs(t[:, None] - t[present])
-    return x, fading * x[:, None, present].conj()

@@ -7,6 +7,20 @@ import numpy as np
 import hmmjoint as hj
 
 STANDARD = hj.Link.from_db(snr_db=20, sir_db=3, correlation=0.99, antennas=2, pilot_period=4)
+GENERAL = hj.Link(
+    users=[
+        hj.User(
+            fading=hj.Rician(3, hj.Jakes(0.02)),
+            frequency_offset=0.01,
+            constellation=hj.QPSK,
+            pilots=(1, hj.SILENT, 0, 0),
+        ),
+        hj.User(fading=hj.Autoregressive([1.2 + 0.1j, -0.5]), pilots=(hj.SILENT, 1j, 0, 0)),
+        hj.User(power=0.1, fading=hj.Jakes(0.02), constellation=hj.GAUSSIAN),
+    ],
+    noise_variance=0.05,
+    antennas=2,
+)
 
 
 def errors(posterior, frames):

@@ -29,7 +29,7 @@ def test_with_all_symbols_known_it_is_the_dense_gaussians_maximum():
     def misfit(theta):
         user = replace(link.desired, correlation=theta[0], power=theta[1])
         trial = replace(link, desired=user, noise_variance=theta[2])
-        return -oracle.given_symbols(y, trial, np.ones(120), np.zeros(120))[0]
+        return -oracle.given_symbols(y, trial, [np.ones(120)])[0]
 
     best = optimize.minimize(
         misfit, [0.9, 1, 0.3], method="Nelder-Mead", bounds=[(0.1, 1.0), (0.1, 9), (0.1, 9)]

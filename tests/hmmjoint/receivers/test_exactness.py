@@ -119,7 +119,7 @@ def test_with_every_symbol_known_it_is_the_kalman_smoother():
     frames = hj.simulate(known, 1, 150, rng=6)
     y, x, z = frames.received[0], frames.symbols[0], frames.interferer_symbols[0]
     got = hj.BeliefPropagation(precision="double")(y, known)
-    found = (got.log_likelihood, got.channel, got.interferer_channel, got.channel_variance)
-    for value, expected in zip(found, oracle.given_symbols(y, known, x, z), strict=True):
+    found = (got.log_likelihood, [got.channel, got.interferer_channel], got.channel_variance)
+    for value, expected in zip(found, oracle.given_symbols(y, known, [x, z]), strict=True):
         np.testing.assert_allclose(value, expected, rtol=0, atol=1e-9)
     assert got.llr.shape == (0,)

@@ -18,7 +18,7 @@ def test_linear_receiver_is_the_dense_pilot_lmmse(link):
     is_data, alone = link.desired.data_mask(n), replace(link, interferer=None)
     interference = link.interferer.power * link.interferer.data_mask(n)
     pilots = link.desired.known_symbols(n)
-    _, h, _, variance = oracle.given_symbols(y, alone, pilots, 0 * pilots, ~is_data, interference)
+    _, [h], variance = oracle.given_symbols(y, alone, [pilots], ~is_data, interference)
     expected = []
     for t in np.flatnonzero(is_data):
         s = abs(points) ** 2 * variance[t] + interference[t] + link.noise_variance
@@ -35,7 +35,7 @@ def test_feedback_with_certain_priors_is_the_smoother_on_the_true_symbols():
     frames = hj.simulate(link, 1, 40, rng=2)
     certain = np.where(frames.bits, -np.inf, np.inf)
     got = hj.LinearReceiver(iterations=1)(frames.received, link, prior_llr=certain)
-    _, h, _, _ = oracle.given_symbols(frames.received[0], link, frames.symbols[0], np.zeros(40))
+    _, [h], _ = oracle.given_symbols(frames.received[0], link, frames.symbols)
     np.testing.assert_allclose(got.channel[0], h, atol=1e-5)
 
 
@@ -58,7 +58,9 @@ def test_genies_match_enumeration_over_one_symbol_time(link):
         for x[t] in constellation.points:
             for z[t] in constellation.points:
                 miss = np.sum(abs(y[t] - h[t] * x[t] - g[t] * z[t]) ** 2)
-                scores.append((oracle.given_symbols(y, link, x, z)[0], -miss / link.noise_variance))
+                scores.append(
+                    (oracle.given_symbols(y, link, [x, z])[0], -miss / link.noise_variance)
+                )
         for found, column in zip((told_symbols, told_channel), np.transpose(scores), strict=True):
             found.extend(oracle.llrs(column, bits))
     got = hj.bounds.known_symbols(frames, link).llr[0]

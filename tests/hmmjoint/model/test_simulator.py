@@ -1,58 +1,11 @@
-import itertools
-import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import hmmjoint as hj
-from tests.hmmjoint.support import STANDARD
-
-
-def test_from_db_is_the_link_spelled_out():
-    spelled = hj.Link(
-        desired=hj.User(power=1.0, correlation=0.99, constellation=hj.BPSK, pilots=(1, 0, 0, 0)),
-        interferer=hj.User(power=10**-0.3, correlation=0.99),
-        noise_variance=0.01,
-        antennas=2,
-    )
-    assert STANDARD == spelled == pickle.loads(pickle.dumps(spelled))
-    assert (spelled.snr_db, spelled.sir_db) == pytest.approx((20, 3))
-    assert hj.Link.from_db(20, np.inf).interferer is hj.Link.from_db(20, None).interferer is None
-
-
-def test_a_table_sets_each_user_apart():
-    own = {"constellation": "16-QAM", "pilot_period": 2, "preamble": ["1 + 1j", 0]}
-    link = hj.Link.from_dict({"snr_db": 10, "sir_db": 0, "correlation": 0.9, "interferer": own})
-    assert link.desired == hj.User(correlation=0.9, pilots=(1, 0, 0, 0))
-    assert link.interferer == hj.User(
-        correlation=0.9,
-        constellation=hj.QAM16,
-        pilots=(hj.QAM16.points[0], 0),
-        preamble=(1 + 1j, 0),
-    )
-
-
-def test_labels_are_3gpps():
-    for label, (a, b, c, d) in enumerate(itertools.product((1, -1), repeat=4)):
-        assert hj.QAM16.points[label] == pytest.approx((a * (2 - c) + 1j * b * (2 - d)) / 10**0.5)
-        assert hj.QPSK.points[label // 4] == pytest.approx((a + 1j * b) / 2**0.5)
-    around = np.argsort(np.angle(hj.PSK8.points))
-    assert all((a ^ b).bit_count() == 1 for a, b in zip(around, np.roll(around, 1), strict=True))
-    assert [c.rotations for c in (hj.BPSK, hj.QPSK, hj.PSK8, hj.Constellation([0, 1]))] == [
-        2,
-        4,
-        8,
-        1,
-    ]
-
-
-@pytest.mark.parametrize("pilots", [(), (1, 0, 0, 0), (0, 0, 1, 0, 1)])
-def test_counts_agree_with_the_mask(pilots):
-    user = hj.User(constellation=hj.QPSK, pilots=pilots, preamble=(1, 0))
-    carried = [2 * user.data_mask(n).sum() for n in range(40)]
-    assert [user.bits_in(n) for n in range(40)] == carried
-    assert [user.symbols_for(b) for b in range(30)] == np.searchsorted(carried, range(30)).tolist()
+from tests.hmmjoint.support import GENERAL, STANDARD
 
 
 def test_frames_obey_the_model():
@@ -97,3 +50,41 @@ def test_a_seed_repeats_and_given_bits_are_sent():
         hj.simulate(STANDARD, 4, 44, bits=bits)
     with pytest.raises(ValueError, match="only 0 and 1"):
         hj.simulate(STANDARD, bits=2 * bits - 1)
+
+
+def test_a_general_links_frames_are_the_sum_over_its_users():
+    bits = np.ones((400, 50), int)
+    frames = hj.simulate(GENERAL, 400, 100, rng=4, user_bits=[None, bits, None])
+    noise = frames.received - sum(u.channel * u.symbols[..., None] for u in frames.users)
+    assert np.mean(abs(noise) ** 2) == pytest.approx(0.05, rel=0.02)
+    assert (frames.users[1].symbols == np.tile([0, 1j, -1, -1], 25)).all()
+    assert frames.users[2].bits is None
+    assert stats.kstest(abs(frames.users[2].symbols.ravel()) ** 2, "expon").pvalue > 1e-3
+
+
+def test_a_line_of_sight_has_a_fixed_magnitude_and_a_random_phase():
+    h = hj.simulate(STANDARD, 2000, 5, rng=5, fading=hj.Rician(np.inf)).channel
+    np.testing.assert_allclose(h * h[:, :1].conj(), 1)
+    assert stats.kstest(np.angle(h[:, 0]).ravel(), "uniform", (-np.pi, 2 * np.pi)).pvalue > 1e-3
+    assert abs(np.mean(h[..., 0] * h[..., 1].conj())) < 0.07
+
+
+def test_frames_can_be_replaced_by_either_kind_of_name():
+    frames = hj.simulate(GENERAL, 3, 8, rng=6)
+    h = np.zeros_like(frames.channel)
+    changed = replace(frames, interferer_channel=h)
+    assert [u.channel is h for u in changed.users] == [False, True, False]
+    changed = replace(frames, users=[replace(u, channel=h) for u in frames.users])
+    assert changed.channel is changed.interferer_channel is changed.users[2].channel is h
+    assert hj.Frames(frames.received, users=frames.users[:1]).interferer_channel is None
+    assert replace(frames, users=frames.users[:1]).interferer_symbols is None
+    assert np.array_equal(frames.only([2]).users[2].symbols, frames.users[2].symbols[2:])
+
+
+def test_a_posterior_keeps_a_place_for_a_user_of_unknown_sign():
+    posterior = hj.ExactReceiver()(hj.simulate(STANDARD, 2, 4, rng=7).received, STANDARD)
+    flipped = replace(posterior, llr=-posterior.llr)
+    first, second = flipped.users
+    assert np.array_equal(first.bits, 1 - posterior.bits)
+    assert second.llr is second.bits is second.channel is second.extrinsic_llr is None
+    assert len(hj.Posterior(posterior.llr).users) == 1

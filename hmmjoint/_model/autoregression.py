@@ -17,6 +17,7 @@ Array = NDArray[Any]
 
 _NODES = 96  # of quadrature, inside the Doppler band and again outside it
 _MOST_STEPS = 100
+_LONGEST_STEP = 0.3  # far from the fit, peaks fall between the nodes and the cost is wrong
 _SMALL_STEP = 1e-3  # below it Newton's method needs no check, which rounding would upset
 _SETTLED = 1e-7
 
@@ -79,7 +80,7 @@ def nearest_to_jakes(doppler: float, order: int, noise: float) -> Lattice:
         cost, gradient, hessian = _divergence(t, spectra, noise)
         curvatures, axes = np.linalg.eigh(hessian)
         step = axes @ (gradient @ axes / abs(curvatures))  # downhill, even from a saddle
-        step /= max(1, abs(step).max())
+        step /= max(1, abs(step).max() / _LONGEST_STEP)
         while abs(step).max() > _SMALL_STEP and _divergence(t - step, spectra, noise)[0] > cost:
             step /= 2
         t = t - step

@@ -24,9 +24,9 @@ _NUMBERS_AT_ONCE = 2**20
 class ExactReceiver:
     """Sum over every sequence of symbols; given one, the frame is a dense Gaussian.
 
-    It shares no arithmetic with `BeliefPropagation`, so it can check it. The users together may send
-    20 data bits in a frame, and none may be `GAUSSIAN`. Fading follows its true autocorrelation,
-    and a line of sight is Gaussian.
+    It shares no arithmetic with `BeliefPropagation`, so it can check it. The users together may
+    send 20 data bits in a frame, and none may be `GAUSSIAN`. Fading follows its true
+    autocorrelation, and a line of sight is Gaussian.
 
     Parameters
     ----------

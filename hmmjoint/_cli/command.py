@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hmmjoint._engine.outliers import ScaleMismatch
+from hmmjoint._model.link_file import read_table
 from hmmjoint._recording import detection, link_file, output
 from hmmjoint._recording.load import load_recording
 from hmmjoint._recording.plot import PLOT_SUFFIXES, plot_track
@@ -56,7 +57,7 @@ def detect(
     if plot is not None:
         output.check_target("--plot", plot, PLOT_SUFFIXES, file)
     table = link_file.with_options(
-        link_file.read_table(link_path) if link_path else {},
+        read_table(link_path) if link_path else {},
         antennas=antennas,
         pilot_period=pilot_period,
         constellation=constellation,

@@ -35,6 +35,7 @@ class Observation:
     missing: NDArray[np.bool_]  # (frames, symbols)
     priors: tuple[Prior, ...]  # one per user, (frames, bits)
     leading_shape: tuple[int, ...]
+    log_gain: float = 0.0  # of the front end's power gain, summed over antennas
 
     @property
     def n_symbols(self) -> int:
@@ -42,7 +43,9 @@ class Observation:
 
     def only(self, frames: NDArray[np.intp]) -> "Observation":
         priors = tuple(None if prior is None else prior[frames] for prior in self.priors)
-        return Observation(self.received[frames], self.missing[frames], priors, frames.shape)
+        return Observation(
+            self.received[frames], self.missing[frames], priors, frames.shape, self.log_gain
+        )
 
     def hidden_rotations(self, link: Link) -> tuple[int, ...]:
         """How many rotations of each user's (h, x) are equally likely, whatever is received.
@@ -67,6 +70,9 @@ class Observation:
         def shaped(array: Any) -> Any:
             return None if array is None else self.unflattened(array)
 
+        if self.log_gain and fields.get("log_likelihood") is not None:
+            n_present = np.count_nonzero(~self.missing, axis=1)
+            fields["log_likelihood"] = fields["log_likelihood"] - self.log_gain * n_present
         users = []
         for prior, extrinsic, channel in zip_longest(self.priors, extrinsic_llrs, channels):
             llr = extrinsic if extrinsic is None or prior is None else extrinsic + prior
@@ -91,6 +97,7 @@ def observe(
     _checks.instance("link", link, Link)
     _checks.one_of("outliers", outliers, POLICIES)
     samples, missing, leading = _frames(received, link.antennas)
+    samples = without_front_end(samples, link)
     n_symbols = samples.shape[1]
     short = {"prior_llr": prior_llr, "interferer_prior_llr": interferer_prior_llr}
     given = _checks.per_user("priors", priors, len(link.users), **short)
@@ -104,7 +111,20 @@ def observe(
         check_scale(screened, link, n_symbols)
     else:
         check_kept(screened, link)
-    return Observation(samples, missing, checked, leading)
+    return Observation(samples, missing, checked, leading, log_gain(link))
+
+
+def without_front_end(samples: NDArray[Any], link: Link) -> NDArray[Any]:
+    """Undo the DC offset and the antennas' gains. Zeros, which stand for lost samples, stay."""
+    with np.errstate(invalid="ignore", over="ignore"):  # a masked sample may hold anything
+        if link.dc_offset:
+            samples = samples - samples.any(axis=-1, keepdims=True) * np.array(link.dc_offset)
+        return samples * np.reciprocal(link.antenna_gains) if link.antenna_gains else samples
+
+
+def log_gain(link: Link) -> float:
+    """By how much the antennas' gains lower a sample's log-density."""
+    return 2 * math.fsum(map(math.log, link.antenna_gains))
 
 
 def observe_unscreened(received: ArrayLike, like: Link, workers: int | None) -> Observation:

@@ -1,18 +1,22 @@
 """The model: on each antenna, y is the sum over users of h x, plus white noise."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import InitVar, dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from hmmjoint import _checks
-from hmmjoint._model import link_table
+from hmmjoint._model import link_file, link_table
 from hmmjoint._model.constellation import BPSK, GAUSSIAN, Constellation
 from hmmjoint._model.fading import Fading
 from hmmjoint._model.user import POWER_RANGE, User
 
 MAX_USERS = 4
 MAX_ANTENNAS = 64
+MAX_BREAK_PROBABILITY = 0.1
+_GAIN_RANGE = (1e-20, 1e20)
 _NOT_GIVEN: Any = object()
 
 
@@ -29,6 +33,11 @@ class Link:
     noise_variance : float
         N0, per complex sample per antenna.
     antennas : int
+    antenna_gains, dc_offset : sequence with a number for each antenna, optional
+        The front end delivers gain * y + offset. Gains are positive amplitudes. Receivers undo
+        both, and channels, powers and the noise are those before it.
+    break_probability : float
+        The chance that all the channels start afresh at a symbol, as between bursts.
 
     Examples
     --------
@@ -40,6 +49,9 @@ class Link:
     users: tuple[User, ...]
     noise_variance: float
     antennas: int
+    antenna_gains: tuple[float, ...]
+    dc_offset: tuple[complex, ...]
+    break_probability: float
     # `dataclasses.replace` passes this on, and with it the old `users` beside a new `desired`.
     _replacing: InitVar[bool] = True
 
@@ -54,6 +66,9 @@ class Link:
         interferer: User | None = _NOT_GIVEN,
         noise_variance: float,
         antennas: int = 1,
+        antenna_gains: Iterable[float] = (),
+        dc_offset: Iterable[complex] = (),
+        break_probability: float = 0.0,
         _replacing: bool = False,
     ) -> None:
         _checks.instance("users", users, Iterable)
@@ -71,10 +86,20 @@ class Link:
             _checks.instance("interferer", interferer, User)
             users[1:2] = [interferer]
         _check_users(users)
+        antennas = _checks.whole_number("antennas", antennas, 1, MAX_ANTENNAS)
+        gains = _per_antenna("antenna_gains", antenna_gains, antennas)
         vars(self).update(
             users=tuple(users),
             noise_variance=_checks.real_number("noise_variance", noise_variance, *POWER_RANGE),
-            antennas=_checks.whole_number("antennas", antennas, 1, MAX_ANTENNAS),
+            antennas=antennas,
+            antenna_gains=tuple(
+                _checks.real_number("antenna_gains", g if g.imag else g.real, *_GAIN_RANGE)
+                for g in gains
+            ),
+            dc_offset=_per_antenna("dc_offset", dc_offset, antennas),
+            break_probability=_checks.real_number(
+                "break_probability", break_probability, 0, MAX_BREAK_PROBABILITY
+            ),
         )
 
     @property
@@ -154,12 +179,36 @@ class Link:
         Jakes(doppler=0.02)
         """
         users, noise = link_table.users_and_noise(table)
-        return cls(users=users, noise_variance=noise, antennas=table.get("antennas", 1))
+        receiver = {key: table[key] for key in link_table.RECEIVER_KEYS if key in table}
+        return cls(users=users, noise_variance=noise, **receiver)
 
     def to_dict(self) -> dict[str, Any]:
         """The table of plain numbers, text and lists from which `from_dict` gives this link."""
-        shared = {"noise_variance": self.noise_variance, "antennas": self.antennas}
-        return shared | link_table.user_tables(self.users)
+        shared = {
+            "noise_variance": self.noise_variance,
+            "antennas": self.antennas,
+            "antenna_gains": list(self.antenna_gains),
+            "dc_offset": link_table.plain(self.dc_offset),
+            "break_probability": self.break_probability,
+        }
+        given = {key: value for key, value in shared.items() if value}
+        return given | link_table.user_tables(self.users)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Link":
+        """The link in a TOML file: the keys of `from_dict`, at its top or in a [link] table."""
+        table = link_file.read_table(path)
+        try:
+            return cls.from_dict(table)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Save a TOML file from which `read`, and the command's --link, give this link exactly."""
+        table = self.to_dict()
+        if self.interferer is None:  # the command would otherwise look for one
+            table["sir_db"] = math.inf
+        Path(path).write_text(link_file.as_toml(table), encoding="utf-8")
 
     @staticmethod
     def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -176,6 +225,13 @@ class Link:
         {'snr_db': 5, 'correlation': 0.9, 'desired': {'power': 2}}
         """
         return link_table.override(table, changes)
+
+
+def _per_antenna(name: str, values: Any, antennas: int) -> tuple[complex, ...]:
+    numbers = _checks.complex_numbers(name, values)
+    if len(numbers) not in (0, antennas):
+        raise ValueError(f"{name} needs a number for each of {antennas} antenna(s), got {values!r}")
+    return numbers
 
 
 def _check_users(users: list[User]) -> None:

@@ -31,8 +31,9 @@ _LAWS: dict[str, Any] = {
 }
 _LAW_NAMES = {"gauss_markov": "correlation", "jakes": "doppler", "autoregressive": "autoregression"}
 _SHARED = (*_LAWS, "fading", "k_db", "frequency_offset", "constellation")
+RECEIVER_KEYS = ("antennas", "antenna_gains", "dc_offset", "break_probability")
 KEYS = (
-    *("snr_db", "noise_variance", "sir_db", "antennas", "pilot_period", *_SHARED),
+    *("snr_db", "noise_variance", "sir_db", *RECEIVER_KEYS, "pilot_period", *_SHARED),
     *("desired", "interferer", "interferers"),
 )
 
@@ -205,13 +206,13 @@ def _user_table(user: User) -> Table:
     table = {"power": user.power, **_law_table(user.fading)}
     if user.frequency_offset:
         table["frequency_offset"] = user.frequency_offset
-    table["constellation"] = user.constellation.name or _plain(user.constellation.points)
+    table["constellation"] = user.constellation.name or plain(user.constellation.points)
     if any(user.pilots) and user.pilots == _periodic_pilots(user.constellation, len(user.pilots)):
         table["pilot_period"] = len(user.pilots)
     else:
-        table["pilots"] = _plain(user.pilots)
+        table["pilots"] = plain(user.pilots)
     if user.preamble:
-        table["preamble"] = _plain(user.preamble)
+        table["preamble"] = plain(user.preamble)
     return table
 
 
@@ -222,12 +223,12 @@ def _law_table(law: Fading) -> Table:
         case Jakes(doppler):
             return {"doppler": doppler}
         case Autoregressive(coefficients):
-            return {"autoregression": _plain(coefficients)}
+            return {"autoregression": plain(coefficients)}
         case Rician(k_db, scatter):
             return _law_table(scatter) | {"k_db": k_db}
     raise TypeError(f"a table can't hold the fading {law!r}")
 
 
-def _plain(numbers: Iterable[Any]) -> list[float | str]:
+def plain(numbers: Iterable[Any]) -> list[float | str]:
     """TOML has no complex type."""
     return [x.value if x is SILENT else str(x).strip("()") if x.imag else x.real for x in numbers]

@@ -69,17 +69,46 @@ def simulate(
 
     rng, shape = _checks.generator(rng), (n_frames, n_symbols, link.antennas)
     received, scale = drawing.complex_normal(rng, shape), math.sqrt(link.noise_variance)
-    truth = []
+    truth, places = [], _places_in_bursts(link.break_probability, shape[:2], rng)
     for k, (user, (name, own_bits)) in enumerate(zip(link.users, given.items(), strict=True)):
         data, x = _send(user, name, own_bits, n_frames, n_symbols, rng)
         law = (interferer_fading if k else None) or fading or user.fading
-        h = law.draw(user.power, shape, rng)
+        h = _channel(law, user.power, shape, places, rng)
         if offset := user.frequency_offset + carrier_offset:
             h *= np.exp(2j * np.pi * offset * np.arange(n_symbols))[:, None]
         drawing.add_signal(received, scale, h, x)
         scale = 1.0
         truth.append(UserFrames(data, x, h))
+    if link.antenna_gains:
+        received *= link.antenna_gains
+    if link.dc_offset:
+        received += link.dc_offset
     return Frames(received, **as_fields(truth))
+
+
+def _places_in_bursts(
+    break_probability: float, shape: tuple[int, int], rng: np.random.Generator
+) -> tuple[NDArray[np.intp], NDArray[np.intp]] | None:
+    """For each symbol, its unbroken stretch and its place in that; None if there are no breaks."""
+    if not break_probability:
+        return None
+    is_start = rng.random(shape) < break_probability
+    is_start[:, 0] = True
+    burst = is_start.cumsum().reshape(shape) - 1
+    return burst, np.arange(burst.size).reshape(shape) - np.flatnonzero(is_start)[burst]
+
+
+def _channel(
+    law: Fading,
+    power: float,
+    shape: tuple[int, int, int],
+    places: tuple[NDArray[np.intp], NDArray[np.intp]] | None,
+    rng: np.random.Generator,
+) -> NDArray[np.complex128]:
+    if places is None:
+        return law.draw(power, shape, rng)
+    n_bursts, longest = (int(index.max(initial=0)) + 1 for index in places)
+    return law.draw(power, (n_bursts, longest, shape[2]), rng)[places]
 
 
 def _send(

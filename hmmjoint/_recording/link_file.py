@@ -2,16 +2,12 @@
 
 import json
 import math
-import tomllib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from hmmjoint import _checks
 from hmmjoint._model.constellation import Constellation
 from hmmjoint._model.link import Link, User
-
-MAX_LINK_BYTES = 2**20
 
 _USERS = ("desired", "interferer")
 _STAND_IN_SNR_DB, _STAND_IN_SIR_DB = 20.0, 3.0
@@ -48,29 +44,11 @@ class ToldLink(NamedTuple):
         return self.knows_fading and self.knows_ratios and "power" in self.fixed
 
 
-def read_table(path: Path) -> dict[str, Any]:
-    """The keys of `Link.from_dict`, from the top of a file or from its [link] table."""
-    with path.open("rb") as file:
-        raw = file.read(MAX_LINK_BYTES + 1)
-    if len(raw) > MAX_LINK_BYTES:
-        raise ValueError(f"{path}: a link file may have at most {MAX_LINK_BYTES:,} bytes")
-    try:
-        document = tomllib.loads(raw.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path}: it is not TOML in UTF-8: {error}") from None
-    table = document.get("link", document)
-    if table is not document and (strays := [key for key in document if key in Link.KEYS]):
-        raise ValueError(f"{path}: {', '.join(strays)} must be inside [link] with the other keys")
-    if not isinstance(table, dict) or not table:
-        raise ValueError(f"{path}: it holds no link")
-    for user in _USERS:
-        _checks.instance(user, table.get(user, {}), dict)
-    table.pop("fading", None)  # a study's word to its simulator, which tells a receiver nothing
-    return table
-
-
 def with_options(table: dict[str, Any], **options: Any) -> dict[str, Any]:
     """Each option that is not None replaces whatever the table says of the same thing."""
+    table.pop("fading", None)
+    for user in _USERS:
+        _checks.instance(user, table.get(user, {}), dict)
     table = table | {user: dict(table[user]) for user in _USERS if user in table}
     for option, value in options.items():
         if value is not None:

@@ -10,6 +10,7 @@ import scipy.io
 
 import hmmjoint as hj
 from hmmjoint._cli import command
+from hmmjoint._model.link_file import MAX_LINK_BYTES
 from hmmjoint._recording import link_file
 from tests.hmmjoint.recording.test_recording import WRITERS, saved
 
@@ -188,7 +189,7 @@ def test_mistakes_get_one_line(detect, frames, file, options, cause):
         ("desired = 1", "desired must be"),
         ("antennas = 2\n[link]\nsnr_db = 20", "antennas must be inside [link]"),
         ("[desired]\ncorrelation = 0.9", "both users"),
-        pytest.param("#" * (link_file.MAX_LINK_BYTES + 1), "at most", id="too long"),
+        pytest.param("#" * (MAX_LINK_BYTES + 1), "at most", id="too long"),
     ],
 )
 def test_faulty_link_files(detect, tmp_path, text, cause):

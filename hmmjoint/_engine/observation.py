@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine.outliers import (
+    KEEP_ALL,
+    NEIGHBOURS_ONLY,
     POLICIES,
     check_kept,
     check_scale,
-    possible_powers,
     screen_powers,
+    thresholds_for,
 )
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
@@ -24,7 +26,7 @@ from hmmjoint._model.posterior import Posterior, UserPosterior
 from hmmjoint._model.user import User
 
 Prior = NDArray[np.floating] | None
-_ANY_POWER = (0.0, math.inf)
+_LIKE_POWERS = 1.25  # about 1 dB
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +107,8 @@ def observe(
         _prior(name, llr, leading, user, n_symbols)
         for (name, llr), user in zip(given.items(), link.users, strict=True)
     )
-    bounds = possible_powers(link) if outliers == "erase" else _ANY_POWER
-    screened = screen_powers(samples, missing, bounds, workers)
+    thresholds = thresholds_for(link) if outliers == "erase" else KEEP_ALL
+    screened = screen_powers(samples, missing, thresholds, workers)
     if outliers == "erase":
         check_scale(screened, link, n_symbols)
     else:
@@ -127,21 +129,48 @@ def log_gain(link: Link) -> float:
     return 2 * math.fsum(map(math.log, link.antenna_gains))
 
 
-def observe_unscreened(received: ArrayLike, like: Link, workers: int | None) -> Observation:
-    """Check the samples against a link whose powers are not yet known."""
+def observe_unscreened(
+    received: ArrayLike, like: Link, workers: int | None, outliers: str = "keep"
+) -> Observation:
+    """Check the samples against a link whose powers are not yet known.
+
+    With "erase", zeros and the samples that stand out from their neighbours are marked as missing.
+    """
     samples, missing, leading = _frames(received, like.antennas)
-    screen_powers(samples, missing, _ANY_POWER, workers)
+    screen_powers(samples, missing, NEIGHBOURS_ONLY if outliers == "erase" else KEEP_ALL, workers)
     return Observation(samples, missing, (None,) * len(like.users), leading)
 
 
 def require_reference(observation: Observation, link: Link) -> None:
-    """Refuse to detect symbols whose sign nothing reveals."""
+    """Refuse to detect symbols whose sign, or whose sender, nothing reveals."""
     n_symbols = observation.n_symbols
     if observation.hidden_rotations(link)[0] > 1:
         raise ValueError(
             f"the desired user has no known symbol in a frame of {n_symbols}, so its sign can't be"
             " told: give it pilots or a preamble, or pass prior_llr"
         )
+    plain = [k for k, prior in enumerate(observation.priors) if prior is None]
+    for first, second in combinations(plain, 2):
+        if _interchangeable(link.users[first], link.users[second], n_symbols):
+            raise ValueError(
+                f"users {first} and {second} can't be told apart: they have the same pilots (up to"
+                " a factor), constellation and fading, and much the same power. Give them different"
+                " pilots, such as (1, SILENT, 0, 0) and (SILENT, 1, 0, 0), or pass priors"
+            )
+
+
+def _interchangeable(first: User, second: User, n_symbols: int) -> bool:
+    """Whether two users with known symbols could swap their channels and data unnoticed."""
+    traits = [(u.constellation, u.fading, u.frequency_offset) for u in (first, second)]
+    powers = sorted([first.power, second.power])
+    alike = traits[0] == traits[1] and powers[1] <= _LIKE_POWERS * powers[0]
+    if not alike or first.constellation is GAUSSIAN:
+        return False
+    x, z = first.known_symbols(n_symbols), second.known_symbols(n_symbols)
+    parallel = abs(np.vdot(x, z)) > (1 - 1e-9) * np.linalg.norm(x) * np.linalg.norm(z)
+    return bool(parallel) and np.array_equal(
+        first.data_mask(n_symbols), second.data_mask(n_symbols)
+    )
 
 
 def _frames(

@@ -1,7 +1,8 @@
-"""Find the samples that the link could not have produced, and a signal of the wrong scale.
+"""Find impulses and exact zeros, and refuse a signal of the wrong scale.
 
-Given the symbols, a sample's power over A antennas is s^2 times a Gamma(A) variable, where
-s^2 = P |x|^2 + P' |x'|^2 + N0.
+Given the symbols, a sample's power over A antennas is s^2 times a Gamma(A) variable, where s^2 is
+N0 plus each user's P |x|^2. Real signals leave that law through shadowing, correlated antennas and
+changes of gain, so a sample beyond it is an impulse only if it stands out from its neighbours too.
 """
 
 import functools
@@ -13,11 +14,31 @@ from numpy.typing import NDArray
 
 from hmmjoint._engine import screening
 from hmmjoint._engine.threads import in_chunks
-from hmmjoint._model.link import Link, User
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.fading import MAX_COEFFICIENTS
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
+
+
+class Thresholds(NamedTuple):
+    """On a sample's power, summed over antennas."""
+
+    least: float  # below it a sample is erased
+    suspect: float  # above it, a sample is erased if it stands out from its neighbours
+    most: float  # above it a sample is erased
+
 
 POLICIES = ("erase", "keep")
+_ABOVE_ZERO = math.ulp(0.0)
+KEEP_ALL = Thresholds(0.0, math.inf, math.inf)
+NEIGHBOURS_ONLY = Thresholds(_ABOVE_ZERO, 0.0, math.inf)
+"""For a signal whose link is not known."""
+
 _TAIL = 4e-13  # on each side, so that false alarms stay under 1e-12
-_PLAINLY_LOUDER, _PLAINLY_FAINTER = 4.0, 0.1  # the least misfits in mean power that are refused
+_GAUSSIAN_PEAK = 9.0  # an energy |x|^2 that gives a Gaussian symbol's samples about that tail
+_BEYOND_GAIN_CHANGES = 1e4  # times the greatest power that the link gives
+_PLAINLY_LOUDER, _PLAINLY_FAINTER = 4.0, 0.1  # the least misfits in power that are refused
+_SHADOWING, _SHADOWED_SYMBOLS = 40.0, 256  # what one stretch of so many symbols may add to those
 _LOUDEST_KEPT = 1e24  # times the link's power; float32 overflows not far beyond
 _SAMPLES_AT_ONCE = 2**17
 
@@ -38,14 +59,16 @@ class Screened(NamedTuple):
 
     kept: int
     dropped: int
-    kept_power: float
+    frame_totals: NDArray[np.float64]  # the sum of each frame's kept powers
+    sum_of_squares: float  # of the kept powers
     peak_power: float
 
 
 def _energies(user: User) -> list[float]:
-    points = user.constellation.points or (0, 6)
-    symbols = {*points, *user.preamble, *(complex(slot) for slot in user.pilots if slot != 0)}
-    return [user.power * abs(symbol) ** 2 for symbol in symbols]
+    known = {complex(slot) for slot in user.pilots if slot != 0}
+    energies = [abs(x) ** 2 for x in {*user.constellation.points, *user.preamble, *known}]
+    extremes = [0, _GAUSSIAN_PEAK] if user.constellation is GAUSSIAN else []
+    return [user.power * energy for energy in energies + extremes]
 
 
 @functools.lru_cache(maxsize=64)
@@ -60,45 +83,42 @@ def _gamma_range(shape: float) -> tuple[float, float]:
     return float(gammaincinv(shape, _TAIL)), float(gammainccinv(shape, _TAIL))
 
 
-def possible_powers(link: Link) -> tuple[float, float]:
-    """The bounds on a sample's power, summed over antennas."""
-    (least, greatest), (low, high) = _variance_range(link), _gamma_range(link.antennas)
-    return least * low, greatest * high
+@functools.lru_cache(maxsize=64)
+def thresholds_for(link: Link) -> Thresholds:
+    """A sample is suspect if the link itself would not give it."""
+    suspect = _variance_range(link)[1] * _gamma_range(link.antennas)[1]
+    return Thresholds(_ABOVE_ZERO, suspect, _BEYOND_GAIN_CHANGES * suspect)
 
 
 def screen_powers(
     received: NDArray[np.complexfloating],
     missing: NDArray[np.bool_],
-    bounds: tuple[float, float],
+    thresholds: Thresholds,
     workers: int | None,
 ) -> Screened:
-    """Mark in `missing` the samples whose power is out of `bounds`; refuse non-finite ones."""
-    n_frames, n_symbols, antennas = received.shape
-    parts = [Screened(0, 0, 0.0, 0.0)]
+    """Mark the outliers in `missing`, and refuse samples that are not finite."""
+    n_frames, n_symbols = missing.shape
+    totals, parts = np.empty(n_frames), [(0, 0, 0.0, 0.0)]
 
     def screen(frames: slice) -> None:
-        for start in range(0, n_symbols, _SAMPLES_AT_ONCE):  # more than once only for lone frames
-            block = frames, slice(start, start + _SAMPLES_AT_ONCE)
-            samples = np.require(received[block], np.complex128, ["C", "W", "A"]).reshape(
-                -1, antennas
-            )
-            masked = missing[block].ravel().copy()
-            part = Screened(*screening.screen(samples, missing[block].ravel(), *bounds))
-            if part.peak_power == math.inf:  # a finite sample's power may overflow too
-                _refuse_non_finite(samples, masked, frames.start * n_symbols + start, n_symbols)
-            parts.append(part)
+        samples = np.require(received[frames], np.complex128, ["C", "W", "A"])
+        masked = missing[frames].copy()
+        *_, peak = part = screening.screen(samples, missing[frames], totals[frames], *thresholds)
+        if peak == math.inf:  # a finite sample's power may overflow too
+            _refuse_non_finite(samples, masked, frames.start)
+        parts.append(part)
 
     in_chunks(screen, n_frames, max(1, _SAMPLES_AT_ONCE // n_symbols), workers)
-    kept, dropped, powers, peaks = zip(*parts, strict=True)
-    return Screened(sum(kept), sum(dropped), math.fsum(powers), max(peaks))
+    kept, dropped, squares, peaks = zip(*parts, strict=True)
+    return Screened(sum(kept), sum(dropped), totals, sum(squares), max(peaks))
 
 
 def _refuse_non_finite(
-    samples: NDArray[np.complex128], masked: NDArray[np.bool_], offset: int, n_symbols: int
+    samples: NDArray[np.complex128], masked: NDArray[np.bool_], first_frame: int
 ) -> None:
-    bad = np.flatnonzero(~np.isfinite(samples).all(axis=1) & ~masked)
+    bad = np.argwhere(~np.isfinite(samples).all(axis=-1) & ~masked)
     if len(bad):
-        frame, symbol = divmod(offset + int(bad[0]), n_symbols)
+        frame, symbol = first_frame + bad[0, 0], bad[0, 1]
         raise ValueError(
             f"received must be finite, but symbol {symbol} of frame {frame} is NaN or inf; to leave"
             " samples out, pass a masked array"
@@ -114,21 +134,18 @@ def check_kept(screened: Screened, link: Link) -> None:
 
 
 def check_scale(screened: Screened, link: Link, n_symbols: int) -> None:
-    """Refuse a signal whose power no run of fades could explain."""
+    """Refuse a signal whose power neither shadowing nor a run of fades could explain."""
     if screened.dropped > screened.kept:
-        finding = (
-            f"{screened.dropped:,} of {screened.dropped + screened.kept:,} samples are impossible"
-        )
+        n_heard = screened.dropped + screened.kept
+        finding = f"{screened.dropped:,} of {n_heard:,} samples are impossible"
     elif screened.kept:
-        mean = screened.kept_power / (screened.kept * link.antennas)
+        mean = float(screened.frame_totals.sum()) / (screened.kept * link.antennas)
         least, greatest = _variance_range(link)
-        if _PLAINLY_FAINTER * least <= mean <= _PLAINLY_LOUDER * greatest:
-            return
-        a = max(user.correlation for user in link.users)
-        # As few independent fades as could be, had the kept samples come in runs.
-        fades = link.antennas * max(screened.kept / n_symbols, screened.kept * (1 - a) / 2, 1)
-        low, high = _gamma_range(fades)
-        if least * low <= mean * fades <= greatest * high:
+        if (
+            _PLAINLY_FAINTER * least <= mean <= _PLAINLY_LOUDER * greatest
+            or _shadowing_explains(screened, link)
+            or _fades_explain(mean, screened.kept, link, n_symbols)
+        ):
             return
         finding = f"its mean power is {mean:.3g}"
     else:
@@ -136,3 +153,23 @@ def check_scale(screened: Screened, link: Link, n_symbols: int) -> None:
     raise ScaleMismatch(
         f"the scale of received is not the link's, whose power is {link.total_power:.3g}: {finding}"
     )
+
+
+def _shadowing_explains(screened: Screened, link: Link) -> bool:
+    """A few loud frames can't make a signal too loud, nor idle stretches make it too faint."""
+    totals = screened.frame_totals[screened.frame_totals > 0]
+    typical = np.exp(np.log(totals).mean()) * len(totals) / (screened.kept * link.antennas)
+    busy = screened.sum_of_squares / totals.sum() / (link.antennas + 1)  # s^2, weighted by power
+    leeway = _SHADOWING ** (max(len(totals), screened.kept / _SHADOWED_SYMBOLS) ** -0.5)
+    least, greatest = _variance_range(link)
+    too_faint = busy < _PLAINLY_FAINTER * least / leeway
+    return not too_faint and typical <= _PLAINLY_LOUDER * greatest * leeway
+
+
+def _fades_explain(mean_power: float, n_kept: int, link: Link, n_symbols: int) -> bool:
+    """It counts as few independent fades as could be, had the kept samples come in runs."""
+    lags = np.arange(1, MAX_COEFFICIENTS + 1)
+    a = max(abs(user.fading.autocorrelation(lags)).max() for user in link.users)
+    fades = link.antennas * max(n_kept / n_symbols, n_kept * (1 - a) / 2, 1)
+    (least, greatest), (low, high) = _variance_range(link), _gamma_range(fades)
+    return least * low <= mean_power * fades <= greatest * high

@@ -12,7 +12,7 @@ from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import automatic
 from hmmjoint._engine.observation import Observation, observe_unscreened, require_reference
-from hmmjoint._engine.outliers import POLICIES, possible_powers, screen_powers
+from hmmjoint._engine.outliers import POLICIES, screen_powers, thresholds_for
 from hmmjoint._learning import maximum_likelihood
 from hmmjoint._model.link import Link
 
@@ -154,9 +154,9 @@ def _mask_and_measure(seen: Observation, like: Link, outliers: str, workers: int
     _checks.real_number("the power of received", float(typical), *_POWER_RANGE)
     if outliers == "erase":
         share = typical / len(like.users)
-        low, high = possible_powers(_link(like, np.array([1, share, share, _LEAST * typical]), ()))
-        screen_powers(seen.received, seen.missing, (low, high), workers)
-        powers = powers[powers <= high]
+        limits = thresholds_for(_link(like, np.array([1, share, share, _LEAST * typical]), ()))
+        screen_powers(seen.received, seen.missing, limits, workers)
+        powers = powers[powers <= limits.suspect]
     return float(powers.mean()) / like.antennas
 
 

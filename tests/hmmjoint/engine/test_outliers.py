@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 
 import hmmjoint as hj
-from tests.hmmjoint.support import STANDARD, arrays, assert_same
+from hmmjoint._engine.observation import observe, observe_unscreened
+from tests.hmmjoint.support import GENERAL, STANDARD, arrays, assert_same, errors
 
 BP = hj.BeliefPropagation()
 
@@ -51,19 +54,80 @@ def test_an_impulse_in_each_frame_spares_the_other_symbols():
     assert 300 < struck < 1.1 * clean
 
 
+def erased(y, link):
+    return observe(y, link, "erase").missing
+
+
 @pytest.mark.parametrize("antennas", [1, 2, 8])
-def test_thresholds_leave_under_1e_12_in_the_tails(antennas):
+def test_the_link_itself_loses_under_1e_12_of_its_samples(antennas):
     link = hj.Link.from_db(10, 3, antennas=antennas)
     law = stats.gamma(antennas, scale=link.total_power)
-    powers = [
-        *np.full(9, law.mean()),
-        law.ppf(5e-13),
-        law.isf(5e-13),
-        law.ppf(1e-13),
-        law.isf(1e-13),
-    ]
+    powers = [*np.full(9, law.mean() / 5), law.ppf(1e-20), law.isf(5e-13), law.isf(1e-13)]
     y = np.sqrt(np.divide(powers, antennas))[:, None] * np.full(antennas, 1j)
-    assert BP(y, link).missing.tolist() == [False] * 11 + [True] * 2
+    assert erased(y, link)[0].tolist() == [False] * 11 + [True]
+
+
+@pytest.mark.parametrize("antennas", [1, 2, 8])
+def test_shadowing_is_not_erased_but_its_impulses_are(antennas):
+    link, rng = hj.Link.from_db(10, 3, antennas=antennas), np.random.default_rng(1)
+    frames = hj.simulate(link, 500, 200, rng)
+    gains = 10 ** (rng.normal(0, 8, (500, 1, 1)) / 20)
+    y = frames.received * gains
+    assert not erased(y, link).any()
+    if antennas == 8:
+        assert errors(BP(y, link), frames) < 3e-3 * frames.bits.size
+    y[:, 70] = 30 * np.maximum(gains[:, 0], 1)
+    assert np.array_equal(erased(y, link), np.tile(np.arange(200) == 70, (500, 1)))
+
+
+def test_correlated_antennas_are_not_erased():
+    link = hj.Link.from_db(20, 3, antennas=16)
+    frames = hj.simulate(link, 200, 200, rng=1)
+    signal = sum(user.channel * user.symbols[..., None] for user in frames.users)
+    mixing = np.linalg.cholesky(linalg.toeplitz(0.9 ** np.arange(16)))
+    posterior = BP(frames.received - signal + signal @ mixing.T, link)
+    assert not posterior.missing.any()
+    assert errors(posterior, frames) == 0
+
+
+@pytest.mark.parametrize("amplitude", [0.03, 8])
+def test_a_change_of_gain_is_not_erased_but_a_short_burst_is(amplitude):
+    y = hj.simulate(STANDARD, 300, 200, rng=1).received
+    y[:100, 120:] *= amplitude
+    y[100:150, 60:130] *= amplitude
+    y[150:, 50:70] = 40
+    assert np.array_equal(erased(y, STANDARD), y[..., 0] == 40)
+
+
+@pytest.mark.parametrize("n_idle", [50, 2000])
+def test_idle_frames_neither_erase_the_signal_nor_make_its_scale_wrong(n_idle):
+    link, rng = hj.Link.from_db(25, antennas=2), np.random.default_rng(1)
+    frames = hj.simulate(link, 40, 200, rng)
+    noise = rng.normal(0, (link.noise_variance / 2) ** 0.5, (n_idle, 200, 2, 2)) @ [1, 1j]
+    y = np.concatenate([frames.received, noise])
+    posterior = BP(y, link)
+    assert not posterior.missing.any()
+    assert np.array_equal(posterior.bits[:40], frames.bits)
+    y[3, 5] = y[45, 7] = 20
+    unscaled = observe_unscreened(1e-4 * y, link, 1, "erase")
+    assert np.argwhere(unscaled.missing).tolist() == [[3, 5], [45, 7]]
+
+
+def test_a_general_link_loses_no_samples():
+    loud = replace(GENERAL, users=[*GENERAL.users[:2], replace(GENERAL.users[2], power=100)])
+    for link in (GENERAL, loud):
+        assert not erased(hj.simulate(link, 2000, 200, rng=1).received, link).any()
+
+
+def test_users_that_cannot_be_told_apart_are_refused():
+    twin = replace(STANDARD.desired, pilots=(-1j, 0, 0, 0))
+    y, exact = hj.simulate(STANDARD, 1, 6, rng=1).received, hj.ExactReceiver()
+    for receiver in (BP, hj.LinearReceiver(), exact):
+        with pytest.raises(ValueError, match=r"users 0 and 1 can't be told apart.*same pilots"):
+            receiver(y, replace(STANDARD, interferer=twin))
+    exact(y, replace(STANDARD, interferer=twin), prior_llr=np.ones((1, 4)))
+    for change in ({"power": 0.1}, {"frequency_offset": 0.1}, {"pilots": (1, 0, 0, 0, -1)}):
+        assert exact(y, replace(STANDARD, interferer=replace(twin, **change))).llr.shape == (1, 4)
 
 
 @pytest.mark.parametrize("amplitude", [1e-6, 0.1, 4, 1e4])

@@ -12,7 +12,12 @@ STANDS_OUT = 12.0  # Rayleigh fading passes this many times its upper quartile o
 
 @kernel
 def screen(
-    received: np.ndarray, missing: np.ndarray, totals: np.ndarray, least: float, suspect: float, most: float
+    received: np.ndarray,
+    missing: np.ndarray,
+    totals: np.ndarray,
+    least: float,
+    suspect: float,
+    most: float,
 ) -> tuple[int, int, float, float]:
     """Mark the outliers of `received[frame, symbol, antenna]` as missing; see `Thresholds`.
 

@@ -186,6 +186,9 @@ def _periodic_pilots(constellation: Constellation, period: int) -> tuple[complex
 
 def _law(keys: Table) -> Fading:
     key = _one_given(keys, _LAWS)
+    if keys.get("fading") == "gauss_markov" and key == "doppler":  # match Jakes fading at lag 1
+        keys = keys | {"correlation": max(Jakes(keys[key]).autocorrelation(1), 0)}
+        key = "correlation"
     if "fading" in keys:
         _checks.one_of("fading", keys["fading"], _LAW_NAMES)
         if (needed := _LAW_NAMES[keys["fading"]]) != (key or "correlation"):

@@ -163,6 +163,8 @@ def test_doppler_means_the_same_jakes_fading_at_every_snr():
     for snr_db in (0, 20):
         users = hj.Link.from_db(snr_db, 3, doppler=0.01).users
         assert [user.fading for user in users] == [hj.Jakes(0.01)] * 2
+    named = hj.Link.from_dict({"snr_db": 0, "doppler": 0.01, "fading": "gauss_markov"})
+    assert named.desired.fading == hj.GaussMarkov(hj.Jakes(0.01).autocorrelation(1))
 
 
 @pytest.mark.parametrize(

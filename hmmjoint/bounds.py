@@ -35,7 +35,7 @@ def known_symbols(
     )
     fields = runner.run(seen, link, recipe, workers)
     del fields["log_likelihood"]  # it is conditional on the symbols
-    return runner.posterior(seen, fields)
+    return seen.posterior(**fields)
 
 
 def known_channel(

@@ -5,19 +5,21 @@ and each sees what the earlier ones said. A lane takes up the next frame as soon
 done, so no frame waits for a slow one.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmjoint._simd.compiling import inline, kernel, routine
-from hmmjoint._simd.elementary import exp, log, minimum, select
-from hmmjoint._simd.lanes import Lanes, Mask
-from hmmjoint._simd.tables import Arena, Table, table, too_small
-from hmmjoint._simd.tracing import formula, record, width, zero_lanes
+from hmmjoint._simd.compiling import inline, traced_kernel
+from hmmjoint._simd.control import Variable, fold, loop, repeat, select, when
+from hmmjoint._simd.elementary import exp, log, maximum, minimum
+from hmmjoint._simd.lanes import Lanes, Mask, lanes
+from hmmjoint._simd.ports import Array, whole
+from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tracing import Index, index, width
 
 MAX_MESSAGE = 1e4  # keeps sums of messages finite, and good to 1e-3
-_MIN_SUM_FROM = 45.0  # beyond it, the doubts that matter are too small for float32
+_MIN_SUM_FROM = 45.0  # beyond it, the probabilities that matter are too small for float32
 _IDLE = -1
 
 
@@ -55,9 +57,7 @@ class Results(NamedTuple):
     iterations: np.ndarray
 
 
-@record
-@dataclass(frozen=True)
-class Belief:
+class Belief(NamedTuple):
     """About one bit, or about a sum of bits. Unlike tanh(L / 2), it is precise at large L."""
 
     sign: Lanes
@@ -65,130 +65,114 @@ class Belief:
     weakest: Lanes  # the least |L| among the terms
 
 
-@formula
 def _belief(llr: Lanes) -> Belief:
     odds = exp(-abs(llr))
-    return Belief(select(llr < 0, llr.lift(-1), llr.lift(1)), odds / (1 + odds), abs(llr))
+    return Belief(select(llr < 0, -1.0, 1.0), odds / (1 + odds), abs(llr))
 
 
-@formula
-def _empty_sum(like: Lanes) -> Belief:
-    return Belief(like.lift(1), like.lift(0), like.lift(MAX_MESSAGE))
+def _empty_sum() -> Belief:
+    return Belief(lanes(1), lanes(0), lanes(MAX_MESSAGE))
 
 
-@formula
 def _xor(a: Belief, b: Belief) -> Belief:
     p_wrong = a.p_wrong * (1 - 2 * b.p_wrong) + b.p_wrong
     return Belief(a.sign * b.sign, p_wrong, minimum(a.weakest, b.weakest))
 
 
-@formula
 def _llr(belief: Belief) -> Lanes:
     exact = log((1 - belief.p_wrong) / belief.p_wrong)
     return belief.sign * select(belief.weakest < _MIN_SUM_FROM, exact, belief.weakest)
 
 
-class _State(NamedTuple):
-    posterior: Table  # each bit's LLR: the channel's plus every message
-    messages: Table  # from check to bit, along each edge
-    incoming: Table  # what each bit tells the current check
-    before: Table  # the sum of the bits before it in that check
+class _Decoder:
+    """Every argument is as a traced kernel sees it."""
+
+    def __init__(self, graph: Any, limits: Any, llr: Array, out: Any) -> None:
+        self.graph, self.limits, self.llr, self.out, self.n = graph, limits, llr, out, llr.shape[1]
+        self.n_checks, self.n_edges = graph.starts.shape[0] - 1, graph.bits.shape[0]
+        self.posterior = Table(lanes(0), self.n)  # each bit's LLR: the channel's plus every message
+        self.messages = Table(lanes(0), self.n_edges)  # from check to bit, along each edge
+        self.incoming = Table(_empty_sum(), limits.largest_check)  # from the current check's bits
+        self.before = Table(_empty_sum(), limits.largest_check)  # the sum of those before each
+        self.frames, self.ages, self.solved = (Table(lanes(0), 1) for _ in range(3))
+
+    def run(self) -> None:
+        for table, size in ((self.posterior, self.n), (self.messages, self.n_edges)):
+            for i in loop(size):
+                table[i] = 0
+        self.frames[0], self.ages[0] = _IDLE, 0
+        n_frames, begun, finished = self.llr.shape[0], Variable(0), Variable(0)
+        with repeat() as only_while:
+            only_while(finished.value < n_frames)
+            for lane in loop(index(width())):
+                with when((whole(self.frames.lane(0, lane)) == _IDLE) & (begun.value < n_frames)):
+                    self._load(lane, begun.value)
+                    begun.value += 1
+            self._iterate(minimum(self.ages[0], 1))
+            self.ages[0] += 1
+            self.solved[0] = select(self._unsolved(), 0.0, 1.0)
+            for lane in loop(index(width())):
+                frame, age, solved = (
+                    whole(table.lane(0, lane)) for table in (self.frames, self.ages, self.solved)
+                )
+                done = (age == self.limits.iterations) | ((solved > 0) & self.limits.stop_early)
+                with when((frame != _IDLE) & done):
+                    self._unload(lane, frame)
+                    self.out.converged[frame], self.out.iterations[frame] = solved > 0, age
+                    finished.value += 1
+
+    def _checks(self) -> Iterator[tuple[Index, Index]]:
+        """A loop over each check's first edge and number of edges."""
+        for check in loop(self.n_checks):
+            first = self.graph.starts[check]
+            yield first, self.graph.starts[check + 1] - first
+
+    def _iterate(self, started: Lanes) -> None:
+        """Update every check once. Messages count as 0 in lanes where `started` is 0."""
+        posterior, messages, bits = self.posterior, self.messages, self.graph.bits
+        for first, degree in self._checks():
+            total = Variable(_empty_sum())
+            for i in loop(degree):
+                bit = bits[first + i]
+                posterior[bit] = llr = posterior[bit] - started * messages[first + i]
+                self.incoming[i] = belief = _belief(llr)
+                self.before[i], total.value = total.value, _xor(total.value, belief)
+            after = Variable(_empty_sum())
+            for back in loop(degree):
+                i = degree - 1 - back
+                messages[first + i] = message = _llr(_xor(self.before[i], after.value))
+                after.value = _xor(after.value, self.incoming[i])
+                posterior[bits[first + i]] += message
+
+    def _unsolved(self) -> Mask:
+        """Where a bit is undecided or a check fails."""
+        never = lanes(0) > 0
+        unsolved = Variable(fold(self.n, never, lambda m, bit: m | (self.posterior[bit] == 0)))
+        for first, degree in self._checks():
+            odd = Variable(never)
+            for i in loop(degree):
+                odd.value ^= self.posterior[self.graph.bits[first + i]] < 0
+            unsolved.value |= odd.value
+        return unsolved.value
+
+    def _clipped(self, llr: Lanes) -> Lanes:
+        return minimum(maximum(llr, -self.limits.certainty), self.limits.certainty)
+
+    def _load(self, lane: Index, frame: Index) -> None:
+        for bit in loop(self.n):
+            self.posterior.set_lane(bit, lane, self._clipped(self.llr[frame, bit]))
+        self.frames.set_lane(0, lane, frame)
+        self.ages.set_lane(0, lane, 0)
+
+    def _unload(self, lane: Index, frame: Index) -> None:
+        """The posterior, with what `_load` clipped off put back."""
+        for bit in loop(self.n):
+            llr = self.llr[frame, bit]
+            self.out.llr[frame, bit] = self.posterior.lane(bit, lane) + (llr - self._clipped(llr))
+        self.frames.set_lane(0, lane, _IDLE)
 
 
-@routine
-def _iterate(graph: Graph, state: _State, started: Lanes) -> None:
-    """Update every check once. Messages count as 0 in lanes where `started` is 0."""
-    posterior, messages, incoming, before = state
-    for check in range(len(graph.starts) - 1):
-        first_edge = graph.starts[check]
-        bits = graph.bits[first_edge : graph.starts[check + 1]]
-        total = _empty_sum(started)
-        for i, bit in enumerate(bits):
-            posterior[bit] -= started * messages[first_edge + i]
-            incoming[i], before[i] = _belief(posterior[bit]), total
-            total = _xor(total, incoming[i])
-        after = _empty_sum(started)
-        for i in range(len(bits) - 1, -1, -1):
-            message = _llr(_xor(before[i], after))
-            after = _xor(after, incoming[i])
-            messages[first_edge + i] = message
-            posterior[bits[i]] += message
-
-
-@routine
-def _unsolved(graph: Graph, posterior: Table, n: int) -> Mask:
-    """Where a bit is undecided or a check fails."""
-    never = posterior[0] < -np.inf
-    unsolved = never
-    for bit in range(n):
-        unsolved |= posterior[bit] == 0
-    for check in range(len(graph.starts) - 1):
-        odd = never
-        for edge in edges_of(graph, check):
-            odd ^= posterior[graph.bits[edge]] < 0
-        unsolved |= odd
-    return unsolved
-
-
-@inline
-def _clip(llr: float, limit: float) -> float:
-    return min(max(llr, -limit), limit)
-
-
-@routine
-def _load(posterior: Table, lane: int, llr: np.ndarray, certainty: float) -> None:
-    for bit in range(len(llr)):
-        posterior[bit, lane] = _clip(llr[bit], certainty)
-
-
-@routine
-def _unload(
-    posterior: Table, lane: int, llr: np.ndarray, certainty: float, out: np.ndarray
-) -> None:
-    """The posterior, with what `_load` clipped off put back."""
-    for bit in range(len(llr)):
-        out[bit] = posterior[bit, lane]
-    for bit in range(len(llr)):  # a loop of its own, which vectorises
-        out[bit] += llr[bit] - _clip(llr[bit], certainty)
-
-
-@inline
-def _zeros(arena: Arena, zero: Lanes, size: int) -> Table:
-    items = table(arena, zero, (size,))
-    if not too_small(arena):
-        for i in range(size):
-            items[i] = zero
-    return items
-
-
-@kernel
-def decode(arena: Arena, graph: Graph, limits: Limits, llr: np.ndarray, out: Results) -> None:
+@traced_kernel
+def decode(_: None, graph: Graph, limits: Limits, llr: Array, out: Results) -> Callable[[], None]:
     """Decode the rows of `llr`, of which there are under 2^24: a lane holds its frame's number."""
-    n_frames, n = llr.shape
-    zero = zero_lanes(np.float32(0))
-    state = _State(
-        _zeros(arena, zero, n),
-        _zeros(arena, zero, len(graph.bits)),
-        table(arena, _empty_sum(zero), (limits.largest_check,)),
-        table(arena, _empty_sum(zero), (limits.largest_check,)),
-    )
-    frames, ages, solved = _zeros(arena, zero, 1), _zeros(arena, zero, 1), _zeros(arena, zero, 1)
-    if too_small(arena):
-        return
-    frames[0], begun, finished = zero + _IDLE, 0, 0
-    while finished < n_frames:
-        for lane in range(width(zero)):
-            if frames[0, lane] == _IDLE and begun < n_frames:
-                _load(state.posterior, lane, llr[begun], limits.certainty)
-                frames[0, lane], ages[0, lane] = begun, 0
-                begun += 1
-        _iterate(graph, state, minimum(ages[0], 1))
-        ages[0] += 1
-        solved[0] = select(_unsolved(graph, state.posterior, n), zero, zero + 1)
-        for lane in range(width(zero)):
-            frame, age, converged = int(frames[0, lane]), ages[0, lane], solved[0, lane] > 0
-            if frame != _IDLE and (age == limits.iterations or (converged and limits.stop_early)):
-                _unload(state.posterior, lane, llr[frame], limits.certainty, out.llr[frame])
-                out.converged[frame], out.iterations[frame] = converged, age
-                frames[0, lane] = _IDLE
-                finished += 1
+    return _Decoder(graph, limits, llr, out).run

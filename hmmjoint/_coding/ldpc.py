@@ -16,7 +16,6 @@ from hmmjoint._coding.regular import regular_matrix
 from hmmjoint._coding.shuffling import word_source
 from hmmjoint._engine import threads
 from hmmjoint._simd.compiling import lane_count
-from hmmjoint._simd.tables import with_scratch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -184,7 +183,7 @@ class LDPC:
         def task(part: slice) -> None:
             channel = np.require(frames[part], np.float64, ["C", "A", "W"])
             results = decoding.Results(out.llr[part], out.converged[part], out.iterations[part])
-            with_scratch(decoding.decode, self._graph, limits, channel, results)
+            decoding.decode(np.float32, None, self._graph, limits, channel, results)
             out.bits[part] = (out.llr[part] < 0).take(self._encoder.message_bits, axis=1)
 
         threads.in_chunks(task, len(frames), _chunk(len(frames), self.n, workers), workers)

@@ -1,83 +1,87 @@
 """A stretch of a link's frame, as the plain arrays that the kernel reads."""
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._kernel.job import Pattern, Startup, Symmetry
-from hmmjoint._model.link import Link, User
+from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Pattern, Sweep
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 
 _LONGEST_CACHED = 2**13
-_PILOTS_TO_STEADY = 7
+_PAST = 0  # the checkpoint of the forward message
 
 
 class Framing(NamedTuple):
-    patterns: tuple[Pattern, Pattern]
-    symmetry: Symmetry
-    startups: tuple[Startup, Startup]
+    patterns: tuple[Pattern, ...]
+    rotations: NDArray[np.complex128]
     noise: NDArray[np.float64]
 
 
-def frame_stretch(link: Link, start: int, length: int, rotations: int, as_noise: bool) -> Framing:
-    """Symbols `start` onwards, at unit total power; `as_noise` makes the interferer noise."""
+def frame_stretch(
+    link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
+) -> Framing:
+    """Symbols `start` onwards, at unit total power. Users past the end of `powers` are noise."""
     build = _cached if length <= _LONGEST_CACHED else _build
-    return build(link, start, length, rotations, as_noise)
+    return build(link, start, length, powers, rotations)
 
 
-def _build(link: Link, start: int, length: int, rotations: int, as_noise: bool) -> Framing:
-    desired, *others = (_pattern(user, start, length, link.total_power) for user in link.users)
-    noise = np.full(length, link.noise_variance / link.total_power)
-    if others and as_noise:
-        other = others.pop()
-        noise += other.amplitude**2 * np.where(np.diff(other.bits_before), 1, abs(other.known) ** 2)
-    interferer = others[0] if others else _silence(length)
-    return Framing(
-        (desired, interferer),
-        _symmetry(desired.points, interferer.points, rotations),
-        _startups(desired, interferer),
-        noise,
-    )
+def _build(
+    link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
+) -> Framing:
+    users = [user.starting_at(start) for user in link.users]
+    noise = np.full(length, link.noise_variance)
+    for user in users[len(powers) :]:
+        noise += user.power * (user.data_mask(length) + abs(user.known_symbols(length)) ** 2)
+    turns = [np.exp(2j * np.pi * np.arange(n or 1) / (n or 1)) for n in rotations]
+    patterns = tuple(_pattern(*each, length) for each in zip(users, powers, turns, strict=False))
+    return Framing(patterns, np.array(list(itertools.product(*turns))), noise / link.total_power)
 
 
 _cached = functools.lru_cache(maxsize=32)(_build)
 
 
-def _pattern(user: User, start: int, length: int, total_power: float) -> Pattern:
-    user = user.starting_at(start)
-    bits_before = np.zeros(length + 1, np.int64)
-    np.cumsum(user.data_mask(length) * user.constellation.bits_per_symbol, out=bits_before[1:])
-    points = np.array(user.constellation.points)
-    amplitude = math.sqrt(user.power / total_power)
-    correlation = abs(user.fading.transition(1, 0.01).item())
-    return Pattern(amplitude, correlation, points, user.known_symbols(length), bits_before)
-
-
-def _silence(length: int) -> Pattern:
-    no_bits = np.zeros(length + 1, np.int64)
-    return Pattern(0.0, 0.0, np.zeros(1, complex), np.zeros(length, complex), no_bits)
-
-
-def _symmetry(
-    own_points: NDArray[np.complex128], points: NDArray[np.complex128], order: int
-) -> Symmetry:
-    rotations = np.exp(2j * np.pi * np.arange(order) / order)
+def _pattern(user: User, power: float, rotations: NDArray[Any], length: int) -> Pattern:
+    data_before, is_data = np.zeros(length + 1, np.int64), user.data_mask(length)
+    np.cumsum(is_data, out=data_before[1:])
+    points = np.array(user.constellation.points or (0j,))
     images = abs(np.outer(points, rotations)[..., None] - points).argmin(axis=-1)
     sizes = np.bincount(images.min(axis=1), minlength=len(points))
-    log_orbit = np.array([math.log(size) if size else -math.inf for size in sizes])
-    antipodal = all(np.array_equal(p[::-1], -p) for p in (own_points, points))
-    return Symmetry(rotations, log_orbit, antipodal)
+    return Pattern(
+        amplitude=math.sqrt(power),
+        points=points,
+        log_orbit=np.array([math.log(size) if size else -math.inf for size in sizes]),
+        known=user.known_symbols(length),
+        data_before=data_before,
+        bits_per_symbol=user.constellation.bits_per_symbol,
+        first_data=np.array([is_data.argmax(), length - 1 - is_data[::-1].argmax()]),
+    )
 
 
-def _startups(desired: Pattern, interferer: Pattern) -> tuple[Startup, Startup]:
-    """Until its second pilot, a filter must hold h's sign and the users' identities open."""
-    length = len(desired.known)
-    data, pilots = np.flatnonzero(np.diff(interferer.bits_before)), np.flatnonzero(desired.known)
+@functools.lru_cache(maxsize=32)
+def schedule(length: int, begin: int, end: int, segment: int) -> tuple[NDArray[np.int64], int]:
+    """The sweeps that give outputs from `begin` to `end`, and how many checkpoints they need.
 
-    def startup(data: Any, pilots: Any, never: int) -> Startup:
-        marks = ((data, 1), (pilots, 2), (pilots, _PILOTS_TO_STEADY))
-        return Startup(*(int(times[n - 1]) if len(times) >= n else never for times, n in marks))
-
-    return startup(data, pilots, length), startup(data[::-1], pilots[::-1], -1)
+    Future messages are held for one `segment` at a time, or not found at all if that is 0. A first
+    backward pass leaves a checkpoint at each segment's end, so memory hardly grows with the length.
+    """
+    edges = [*range(begin, end, segment or end - begin), end]
+    futures: dict[int, int] = {}
+    sweeps, source = [], NO_MESSAGE
+    for start, stop in reversed(list(itertools.pairwise([*edges[1:], length])) if segment else []):
+        if start < stop:
+            sweeps.append(Sweep(BACKWARD, start, stop, source, _PAST + 1 + len(futures), False))
+            futures[start] = source = sweeps[-1].target
+    if begin:
+        sweeps.append(Sweep(FORWARD, 0, begin, NO_MESSAGE, _PAST, False))
+    for start, stop in itertools.pairwise(edges):
+        if segment:
+            future = futures.get(stop, NO_MESSAGE)
+            sweeps.append(Sweep(BACKWARD, start, stop, future, NO_MESSAGE, True))
+        past, target = _PAST if start else NO_MESSAGE, _PAST if stop < end else NO_MESSAGE
+        sweeps.append(Sweep(FORWARD, start, stop, past, target, True))
+    return np.array(sweeps, np.int64), 1 + len(futures)

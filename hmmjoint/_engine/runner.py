@@ -8,206 +8,220 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine import memory, windows
-from hmmjoint._engine.budget import choose_precision
-from hmmjoint._engine.framing import frame_stretch
+from hmmjoint._engine.framing import frame_stretch, schedule
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.threads import in_chunks, worker_count
+from hmmjoint._engine.tracking import Approximation, choose_precision, tracking_of
 from hmmjoint._engine.windows import Windows
-from hmmjoint._kernel import recursion
-from hmmjoint._kernel.job import Budget, Job, Sender
-from hmmjoint._model.fading import GaussMarkov, Jakes
-from hmmjoint._model.link import Link, User
-from hmmjoint._model.posterior import Posterior
+from hmmjoint._kernel.job import ANY_PHASE, Budget, Job, Sender, Shape
+from hmmjoint._kernel.recursion import forward_backward
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 from hmmjoint._simd.compiling import lane_count
-from hmmjoint._simd.tables import with_scratch
 
 Array = NDArray[Any]
-_HELD_NUMBERS = 2**18  # per lane, in stored future messages: 16 or 32 MB in all
+_HELD_NUMBERS = 2**20  # per lane: the most room for future messages, of which little is touched
 _SHORT_SEGMENT = 64
-_MOST_IN_WIDE_LANES = 8  # components; more would overflow the first-level cache
-_SCALARS: dict[tuple[str, bool], np.number] = {
-    ("single", False): np.float32(0),
-    ("double", False): np.float64(0),
-    ("single", True): np.complex64(0),
-    ("double", True): np.complex128(0),
+_DTYPES = {"single": np.float32, "double": np.float64}
+_UNUSED: dict[tuple[int, type], Array] = {
+    (ndim, kind): np.empty((0,) * ndim, kind) for ndim in (2, 3) for kind in (bool, float, complex)
 }
+
+STATIC = 0
+DETECTION = frozenset({"extrinsic_llrs", "channels", "channel_variance"})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Recipe:
-    """What the recursion is to assume, and what it is to compute besides the log-likelihood."""
+    """What the recursion is to assume, and what it is to compute besides the log-likelihood.
+
+    `wanted` may name `DETECTION`, "interference", "log_likelihood_terms" and "surprisal".
+    """
 
     budget: Budget
-    wanted: frozenset[str] = frozenset()  # the outputs of `run`
+    wanted: frozenset[str] = frozenset()
     precision: str = "auto"
-    rotations: int = 1  # of h', that one component stands for
-    assumed: tuple[Array | None, Array | None] = (None, None)  # each user's symbols, as certain
+    order: int | None = None  # of the autoregressions that stand for Jakes fading
+    padded: bool = False  # every state is complex and of that order at least: fewer kernels compile
+    symmetry: bool = True
+    assumed: tuple[Array | None, ...] = ()  # users' symbols, as certain, (frames, symbols)
+    backward_assumes: bool = True  # or else only the forward filter does
     extra_noise: Array | None = None  # noise that the assumed symbols add, (frames, symbols)
-    interferer_is_noise: bool = False
-
-
-DETECTION = frozenset({"extrinsic_llr", "channel", "channel_variance"})
-INTERFERER = frozenset({"interferer_extrinsic_llr", "interferer_channel"})
-
-
-def hidden_rotations(link: Link, observation: Observation) -> int:
-    """How many rotations of (h', x') are equally likely, whatever is received."""
-    return (*observation.hidden_rotations(link), 1)[1]
-
-
-def posterior(observation: Observation, fields: dict[str, Any]) -> Posterior:
-    """The outputs of `run`, wrapped."""
-    prefixes = ("", "interferer_")[: len(observation.priors)]
-    llrs, channels = (
-        [fields.pop(prefix + name, None) for prefix in prefixes]
-        for name in ("extrinsic_llr", "channel")
-    )
-    return observation.posterior(llrs, channels, **fields)
+    interferer_is_noise: bool = False  # and so are any further users
 
 
 def run(
     observation: Observation, link: Link, recipe: Recipe, workers: int | None
 ) -> dict[str, Any]:
-    """The log-likelihood and the wanted outputs, named as `Observation.posterior` wants."""
-    if len(link.users) > 2 or any(
-        not isinstance(user.fading, GaussMarkov | Jakes)
-        or user.frequency_offset
-        or not user.constellation.points
-        for user in link.users
-    ):
-        raise ValueError("the kernel takes at most two discrete users on Gauss-Markov fading")
-    n_frames, n_symbols, antennas = observation.received.shape
-    whole = "extrinsic_llr" in recipe.wanted and _signs_travel(link, observation, recipe)
-    n_windows = 1 if whole else windows.windows_per_frame(link, n_symbols)
-    like = _lane_type(link, recipe, n_frames * n_windows)
-    lanes = len(like) * lane_count(like[0].real.dtype)
-    bits = [user.bits_in(n_symbols) for user in link.users]
-    shapes = {
-        "extrinsic_llr": ((n_frames, bits[0]), float),
-        "interferer_extrinsic_llr": ((n_frames, bits[-1]), float),
-        "log_likelihood_terms": ((n_frames, n_symbols), float),
-        "channel_variance": ((n_frames, n_symbols), float),
-    }
-    outputs = {
-        name: memory.empty(*shapes.get(name, (observation.received.shape, complex)))
-        for name in recipe.wanted
-    }
-    tasks = windows.plan(link, n_frames, n_symbols, n_windows, lanes, worker_count(workers))
+    """The log-likelihood and the wanted outputs, named as `Observation.posterior` wants.
+
+    "extrinsic_llrs" and "channels" are lists, with None for each user whose sign can't be known.
+    """
+    call, (n_frames, n_symbols, antennas) = (
+        _Call(observation, link, recipe),
+        observation.received.shape,
+    )
+    margins = windows.margins(link, call.tracking.memory)
+    n_windows = 1 if call.signs_travel else windows.windows_per_frame(margins, n_symbols)
+    lanes = lane_count(call.dtype)
+    tasks = windows.plan(margins, n_frames, n_symbols, n_windows, lanes, worker_count(workers))
     sums: list[Any] = [None] * len(tasks)
 
     def work(index: slice) -> None:
-        sums[index.start] = _run_windows(
-            tasks[index.start], observation, link, recipe, like, outputs
-        )
+        sums[index.start] = call.run(tasks[index.start])
 
     in_chunks(work, len(tasks), 1, workers)
     n_present = n_symbols - np.count_nonzero(observation.missing, axis=1)
     per_sample = -antennas * math.log(math.pi * link.total_power)  # the kernel leaves it out
     log_likelihood = per_sample * n_present
-    if "log_likelihood_terms" in outputs:
-        outputs["log_likelihood_terms"][~observation.missing] += per_sample
+    if "log_likelihood_terms" in call.outputs:
+        call.outputs["log_likelihood_terms"][~observation.missing] += per_sample
     for task, part in zip(tasks, sums, strict=True):
         log_likelihood[task.frames] += part.reshape(-1, task.repeats).sum(axis=1)
-    return outputs | {"log_likelihood": log_likelihood}
+    return call.outputs | {"log_likelihood": log_likelihood}
 
 
-def _signs_travel(link: Link, observation: Observation, recipe: Recipe) -> bool:
-    """Whether a user's sign is told only by a preamble or priors, which a window may not reach."""
-    if recipe.assumed[0] is None and not any(link.desired.pilots):
-        return True
-    if link.interferer is None or recipe.interferer_is_noise or recipe.assumed[1] is not None:
-        return False
-    return not any(link.interferer.pilots) and hidden_rotations(link, observation) == 1
+class _Call:
+    """What the tasks of one call share: the kernel's instance, and the outputs."""
+
+    def __init__(self, observation: Observation, link: Link, recipe: Recipe) -> None:
+        self.observation, self.link, self.recipe = observation, link, recipe
+        approximation = Approximation(recipe.order, recipe.padded, recipe.interferer_is_noise)
+        self.tracking = tracking_of(link, approximation)
+        self.dtype = _DTYPES[choose_precision(link, recipe.precision, approximation)]
+        self.users = link.users[: len(self.tracking.orders)]
+        self.assumed = (*recipe.assumed, *(None,) * len(self.users))[: len(self.users)]
+        self.smoothing = bool(recipe.wanted - {"log_likelihood_terms"})
+        hidden = zip(observation.hidden_rotations(link), self.assumed, strict=False)
+        self.hidden = [n if k and given is None else 1 for k, (n, given) in enumerate(hidden)]
+        self.shape, self.outputs = self._shape(), self._outputs()
+
+    def _shape(self) -> Shape:
+        gaussian = tuple(user.constellation is GAUSSIAN for user in self.users)
+        symbols = (s for u in self.users for s in (*u.constellation.points, *u.pilots, *u.preamble))
+        is_complex = (
+            self.recipe.padded
+            or any(gaussian)
+            or any(complex(symbol).imag for symbol in symbols)
+            or bool(self.tracking.dynamics.transition.imag.any())
+        )
+        rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
+        mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
+        antennas = self.link.antennas if self.link.antennas == STATIC else None
+        return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex, antennas)
+
+    def _outputs(self) -> dict[str, Any]:
+        shape = self.observation.received.shape
+        users = [user if n == 1 else None for user, n in zip(self.users, self.hidden, strict=True)]
+
+        def bits_of(user: User | None) -> Array | None:
+            has_bits = user is not None and user.constellation is not GAUSSIAN
+            return memory.empty((shape[0], user.bits_in(shape[1])), float) if has_bits else None  # type: ignore[union-attr]
+
+        makers = {
+            "extrinsic_llrs": lambda: [bits_of(user) for user in users],
+            "channels": lambda: [user and memory.empty(shape, complex) for user in users],
+            "interference": lambda: memory.empty(shape, complex),
+            "channel_variance": lambda: memory.empty(shape[:2], float),
+            "log_likelihood_terms": lambda: memory.empty(shape[:2], float),
+            "surprisal": lambda: np.zeros(shape[:2]),
+        }
+        return {name: makers[name]() for name in self.recipe.wanted}
+
+    @property
+    def signs_travel(self) -> bool:
+        """Whether a user's sign is told only by a preamble or priors, which a window may miss."""
+        told = [given is not None for given in self.assumed]
+        return self.smoothing and any(
+            n == 1 and not is_told and not any(user.pilots)
+            for user, n, is_told in zip(self.users, self.hidden, told, strict=True)
+        )
+
+    def _segment(self, core: int) -> int:
+        """Hold all the future messages if that is cheap, or else one for each checkpoint."""
+        size = sum(self.shape.orders)
+        numbers = core * self.recipe.budget.components * size * (size + 2 * self.link.antennas)
+        return core if numbers <= _HELD_NUMBERS else max(_SHORT_SEGMENT, math.isqrt(core))
+
+    def run(self, task: Windows) -> Array:
+        """Fill in one task's part of the outputs, and return its windows' unscaled likelihoods."""
+        seen, recipe, arrays = self.observation, self.recipe, _Arrays(task)
+        length, segment = arrays.high - arrays.low, min(self._segment(task.core), task.core)
+        segment *= self.smoothing
+        framing = frame_stretch(
+            self.link, arrays.low, length, self.tracking.powers, self.shape.rotations
+        )
+        llrs, channels = (
+            self.outputs.get(name, [None] * len(self.users))
+            for name in ("extrinsic_llrs", "channels")
+        )
+        senders = tuple(
+            Sender(
+                framing.patterns[k],
+                prior_llr=arrays.given(seen.priors[k], float, user),
+                assumed=arrays.given(self.assumed[k], complex),
+                extrinsic_llr=arrays.wanted(llrs[k], 2, user),
+                channel=arrays.wanted(channels[k], 3),
+            )
+            for k, user in enumerate(self.users)
+        )
+        received, missing = arrays.given(seen.received, complex), arrays.given(seen.missing, bool)
+        sweeps, checkpoints = schedule(length, task.lead, task.lead + task.core, segment)
+        job = Job(
+            budget=recipe.budget,
+            senders=senders,
+            dynamics=self.tracking.dynamics,
+            rotations=framing.rotations,
+            schedule=sweeps,
+            checkpoints=checkpoints,
+            segment=segment,
+            unit=math.sqrt(self.link.total_power),
+            received=received,
+            missing=missing if missing.any() else arrays.given(None, bool),
+            noise=framing.noise,
+            extra_noise=arrays.given(recipe.extra_noise, float),
+            backward_assumes=recipe.backward_assumes,
+            smoothing=self.smoothing,
+            begin=task.lead,
+            log_likelihood=np.zeros(len(received)),
+            log_likelihood_terms=arrays.wanted(self.outputs.get("log_likelihood_terms"), 2),
+            surprisal=arrays.wanted(self.outputs.get("surprisal"), 2),
+            channel_variance=arrays.wanted(self.outputs.get("channel_variance"), 2),
+            interference=arrays.wanted(self.outputs.get("interference"), 3),
+        )
+        forward_backward(self.dtype, self.shape, job)
+        arrays.copy_back()
+        return job.log_likelihood
 
 
-def _lane_type(link: Link, recipe: Recipe, n_windows: int) -> tuple[np.number, ...]:
-    """Two registers at a time hide the latency of small mixtures, if the job can fill them."""
-    users = link.users[:1] if recipe.interferer_is_noise else link.users
-    is_complex = any(
-        complex(s).imag for u in users for s in (*u.constellation.points, *u.pilots, *u.preamble)
-    )
-    scalar = _SCALARS[choose_precision(link, recipe.precision), is_complex]
-    small = scalar.dtype == np.float32 and recipe.budget.startup_components <= _MOST_IN_WIDE_LANES
-    return (scalar,) * (2 if small and n_windows >= 4 * lane_count(np.float32) else 1)
+class _Arrays:
+    """One task's parts of the inputs and outputs, as contiguous arrays."""
 
+    def __init__(self, task: Windows) -> None:
+        self.task, self.begin, self.end = task, task.start, task.start + task.core
+        self.low, self.high = self.begin - task.lead, self.end + task.trail
+        self._copies: list[tuple[Array, Array]] = []
 
-def _segment(core: int, budget: Budget, antennas: int) -> int:
-    """Hold all the future messages if that is cheap; else few enough to stay in the cache."""
-    numbers = core * budget.startup_components * (5 + 4 * antennas)
-    return core if numbers <= _HELD_NUMBERS else max(_SHORT_SEGMENT, math.isqrt(core) // 4)
-
-
-def _run_windows(
-    windows: Windows,
-    observation: Observation,
-    link: Link,
-    recipe: Recipe,
-    like: tuple[np.number, ...],
-    outputs: dict[str, Array],
-) -> Array:
-    """Fill in one task's part of the outputs, and return its windows' unscaled log-likelihoods."""
-    begin, end = windows.start, windows.start + windows.core
-    low, high = begin - windows.lead, end + windows.trail
-    framing = frame_stretch(link, low, high - low, recipe.rotations, recipe.interferer_is_noise)
-    copies = []
-
-    def view(array: Array, a: int, b: int, user: User | None) -> Array:
+    def _view(self, array: Array, a: int, b: int, user: User | None) -> Array:
         """Symbols a to b of each window, or the bits that `user` sends in them."""
         column = user.bits_in if user else int
-        return windows.cut(array, column(a), column(b), column(end) - column(begin))
+        return self.task.cut(array, column(a), column(b), column(self.end) - column(self.begin))
 
-    def given(array: Array | None, dtype: type, user: User | None = None) -> Array:
+    def given(self, array: Array | None, dtype: type, user: User | None = None) -> Array:
         if array is None:
-            return np.empty((0, 0), dtype)
-        return np.require(view(array, low, high, user), dtype, ["C", "W", "A"])
+            return _UNUSED[2, dtype]
+        return np.require(self._view(array, self.low, self.high, user), dtype, ["C", "W", "A"])
 
-    def wanted(name: str, ndim: int, user: User | None = None) -> Array:
-        if name not in outputs:
-            return np.empty((0,) * ndim, complex if ndim == 3 else float)
-        target = view(outputs[name], begin, end, user)
-        if not target.flags.c_contiguous:
-            copies.append((target, np.empty(target.shape, target.dtype)))
-            return copies[-1][1]
-        return target
+    def wanted(self, array: Array | None, ndim: int, user: User | None = None) -> Array:
+        if array is None:
+            return _UNUSED[ndim, complex if ndim == 3 else float]
+        target = self._view(array, self.begin, self.end, user)
+        if target.flags.c_contiguous:
+            return target
+        self._copies.append((target, np.zeros(target.shape, target.dtype)))
+        return self._copies[-1][1]
 
-    desired, interferer = (
-        Sender(
-            pattern,
-            prior_llr=given(prior, float, user),
-            assumed=given(assumed, complex),
-            extrinsic_llr=wanted(f"{prefix}extrinsic_llr", 2, user),
-            channel=wanted(f"{prefix}channel", 3),
-        )
-        for prefix, user, pattern, prior, assumed in zip(
-            ("", "interferer_"),
-            (link.desired, link.interferer),
-            framing.patterns,
-            (*observation.priors, None)[:2],
-            recipe.assumed,
-            strict=True,
-        )
-    )
-    received, missing = given(observation.received, complex), given(observation.missing, bool)
-    job = Job(
-        like=like,
-        budget=recipe.budget,
-        senders=(desired, interferer),
-        symmetry=framing.symmetry,
-        startups=framing.startups,
-        segment=_segment(windows.core, recipe.budget, link.antennas),
-        unit=math.sqrt(link.total_power),
-        received=received,
-        missing=missing if missing.any() else given(None, bool),
-        noise=framing.noise,
-        extra_noise=given(recipe.extra_noise, float),
-        begin=windows.lead,
-        end=windows.lead + windows.core,
-        log_likelihood=np.zeros(len(received)),
-        log_likelihood_terms=wanted("log_likelihood_terms", 2),
-        channel_variance=wanted("channel_variance", 2),
-        interference=wanted("interference", 3),
-    )
-    with_scratch(recursion.forward_backward, job)
-    for target, filled in copies:
-        target[...] = filled
-    return job.log_likelihood
+    def copy_back(self) -> None:
+        for target, filled in self._copies:
+            target[...] = filled

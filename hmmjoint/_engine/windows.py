@@ -13,7 +13,7 @@ from hmmjoint._model.link import Link
 
 _SYMBOLS_PER_TASK = 2**16
 _SHORTEST_CUT_FRAME = 2**15
-_MEMORY_SPANS = 16  # an overlap of this many times 1 / (1 - a) leaves a correlation of 1e-7
+_MEMORY_SPANS = 16  # an overlap of this many times the fading's memory leaves a correlation of 1e-7
 _PILOT_CYCLES = 8  # more, since fading forgets a channel sooner than decisions forget its sign
 _WINDOW_MULTIPLE = 64  # whole vectors, on two cores
 
@@ -40,24 +40,28 @@ class Windows(NamedTuple):
         return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
 
 
-def _margins(link: Link) -> tuple[int, int]:
-    """Where like windows can start, and how far they must overlap for the filters to forget."""
-    overlap = math.ceil(_MEMORY_SPANS / max(1 - max(u.correlation for u in link.users), 1e-16))
-    overlap += _PILOT_CYCLES * link.period
-    return overlap + max(len(user.preamble) for user in link.users), overlap
+class Margins(NamedTuple):
+    head: int  # where like windows can start
+    overlap: int  # how far they must overlap for the filters to forget
+    period: int  # of the pilots
 
 
-def windows_per_frame(link: Link, n_symbols: int) -> int:
+def margins(link: Link, memory: float) -> Margins:
+    overlap = math.ceil(_MEMORY_SPANS * memory) + _PILOT_CYCLES * link.period
+    return Margins(overlap + max(len(user.preamble) for user in link.users), overlap, link.period)
+
+
+def windows_per_frame(margins: Margins, n_symbols: int) -> int:
     """1 if the frame is short, or not many times longer than the fading's memory."""
-    head, overlap = _margins(link)
+    head, overlap, period = margins
     share = (n_symbols - head - overlap) / _WINDOW_MULTIPLE
-    if n_symbols < _SHORTEST_CUT_FRAME or share < max(overlap / 2, 16 * link.period):
+    if n_symbols < _SHORTEST_CUT_FRAME or share < max(overlap / 2, 16 * period):
         return 1
-    return _WINDOW_MULTIPLE * max(1, round(share / max(8 * overlap, 64 * link.period, 2048)))
+    return _WINDOW_MULTIPLE * max(1, round(share / max(8 * overlap, 64 * period, 2048)))
 
 
 def plan(
-    link: Link, n_frames: int, n_symbols: int, count: int, lanes: int, workers: int
+    margins: Margins, n_frames: int, n_symbols: int, count: int, lanes: int, workers: int
 ) -> list[Windows]:
     """Independent tasks whose cores cover every symbol once, with `count` like windows a frame."""
     share = -(-n_frames // (workers * lanes)) * lanes
@@ -69,9 +73,9 @@ def plan(
 
     if count == 1:
         return across_frames(0, n_symbols)
-    head, overlap = _margins(link)
+    head, overlap, period = margins
     # A whole number of periods, so that every window has the same pilots.
-    core = (n_symbols - head - overlap) // (count * link.period) * link.period
+    core = (n_symbols - head - overlap) // (count * period) * period
     tail = head + count * core
     middle = [
         Windows(slice(frame, frame + 1), head + i * core, core, overlap, overlap, lanes)

@@ -1,64 +1,138 @@
-"""Apply a sample to every component of a mixture, under every hypothesis about the symbols."""
+"""Apply a sample, y = u . h + n, to a mixture, under every hypothesis about the symbols u.
 
-from typing import NamedTuple
+A child is a component under one hypothesis. Its weight costs a few operations whatever the number
+of antennas or the size of the state, so all are weighed. Only a shortlist is updated.
+"""
 
-from hmmjoint._kernel.gaussian import Channels, Component, Gain, add_outer, residual, updated
-from hmmjoint._kernel.mixture import Mixture
-from hmmjoint._simd.compiling import inline
-from hmmjoint._simd.elementary import add_dot, filled
-from hmmjoint._simd.lanes import Number
-from hmmjoint._simd.tables import Arena, Table, table
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from hmmjoint._kernel.algebra import (
+    Hermitian,
+    Vector,
+    add_scaled,
+    conjugated,
+    picked,
+    scaled,
+    sum_of_products,
+)
+from hmmjoint._kernel.evidence import Evidence, combinations
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_matrix
+from hmmjoint._kernel.proposal import POINTS_PER_USER, proposed
+from hmmjoint._kernel.shortlist import Shortlist, split
+from hmmjoint._simd.control import Variable, fold, loop
+from hmmjoint._simd.elementary import log, maximum
+from hmmjoint._simd.lanes import Lanes, lanes
+from hmmjoint._simd.tables import Choice, Table
+from hmmjoint._simd.tracing import Count, Index, index
 
 
-class Trial(NamedTuple):
-    """A sample, and a hypothesis for each of `n_x` desired and `n_z` interfering symbols."""
-
-    y: Table  # [antenna]
-    hypotheses: Table  # [x * n_z + z]
-    n_x: int
-    n_z: int
-    mirrored: bool  # whether the list, reversed, negates both symbols
+class Child(NamedTuple):
+    component: Gaussian
+    symbols: Vector
 
 
-@inline
-def new_gains(arena: Arena, zero: Number, count: int) -> Table:
-    return table(arena, Gain(Channels(zero, zero), zero.real), (count,))
+class Branching:
+    """The children of `parents`, numbered by parent, then each user's label, then the point.
 
-
-@inline
-def branch(
-    parents: Mixture,
-    count: int,
-    trial: Trial,
-    children: Mixture,
-    first: int,
-    gains: Table,
-    outers: Table | None,
-) -> None:
-    """Write the children from slot `first` on, parent by parent; `outers` gets their sums of m m^H.
-
-    Two short loops overlap better in the processor than one long one.
+    The points are those of the Gaussian users' rule.
     """
-    n = trial.n_x * trial.n_z
-    for j in range(count):
-        row = first + j * n
-        for i in range(n // 2 if trial.mirrored else n):
-            child, gain = updated(parents.components[j], trial.hypotheses[i], parents.antennas)
-            children.components[row + i], gains[row + i] = child, gain
-            if trial.mirrored:
-                twin = row + n - 1 - i
-                children.components[twin], gains[twin] = child, Gain(-gain.mean, gain.precision)
-    for j in range(count):
-        means = parents.means[j]
-        for i in range(n):
-            c, u = first + j * n + i, trial.hypotheses[i]
-            child, gain = children.components[c], gains[c]
-            miss, outer = filled(u.noise, 0), filled(child.covariance, 0)
-            for antenna in range(parents.antennas):
-                e = residual(trial.y[antenna], means[antenna], u)
-                children.means[c][antenna] = mean = means[antenna] + gain.mean * e
-                miss, outer = add_dot(miss, e, e), add_outer(outer, mean)
-            log_weight = child.log_weight + u.log_prior - miss * gain.precision
-            children.components[c] = Component(log_weight, child.covariance)
-            if outers is not None:
-                outers[c] = outer
+
+    def __init__(self, parents: Mixture, n_parents: Count, evidence: Evidence) -> None:
+        self.parents, self.evidence, self.shape = parents, evidence, parents.shape
+        self._gaussian = [k for k, is_gaussian in enumerate(self.shape.gaussian) if is_gaussian]
+        self._n_points = index(POINTS_PER_USER * len(self._gaussian)) if self._gaussian else 1
+        most: list[Any] = [user.most for user in evidence.users]
+        self.capacity = math.prod(most, start=n_parents * self._n_points)
+        self._grams = Table(zero_matrix(1 + len(most), self.shape), n_parents)
+        self.shortlist = Shortlist(self.capacity, evidence.job.budget.children)
+        self.greatest = Variable(DEAD)
+
+    @property
+    def radices(self) -> list[Any]:
+        """How many labels each user has now, and how many points there are."""
+        users = zip(self.evidence.users, self.shape.gaussian, strict=True)
+        return [1 if gaussian else user.count for user, gaussian in users] + [self._n_points]
+
+    @property
+    def n_hypotheses(self) -> Index:
+        return math.prod(self.radices, start=index(1))
+
+    def number(self, parent: Count, digits: Sequence[Count]) -> Index:
+        for digit, radix in zip(digits, self.radices, strict=True):
+            parent = index(parent) * radix + digit
+        return index(parent)
+
+    def _hypothesis(
+        self, channels: Hermitian, gram: Hermitian, labels: Sequence[Any], point: Any
+    ) -> tuple[Vector, Any]:
+        """The symbols, and the log-weight of the point."""
+        users, noise = self.evidence.users, self.evidence.noise
+        u = tuple(user.symbols[label] for user, label in zip(users, labels, strict=True))
+        if not self._gaussian:
+            return u, 0
+        deviations = {k: users[k].deviation.value for k in self._gaussian}
+        return proposed(channels, gram, u, deviations, lanes(point), noise)
+
+    def weigh(self, j: Index, likelihoods: Table | None = None) -> None:
+        """Score the children of parent `j`, less pi^-antennas. `likelihoods` omits their priors."""
+        parent, e, entries = self.parents[j], self.evidence, self.shape.channels
+
+        def add_antenna(total: Hermitian, r: Count) -> Hermitian:
+            v = (e.y[r], *picked(parent.mean(r), entries))
+            return total.add_outer(v, v)
+
+        self._grams[j] = gram = fold(e.antennas, self._grams.like, add_antenna)
+        channels, (noise, heard) = parent.covariance.block(entries), e.noise
+        dimensions, i = heard * e.antennas, Variable(j * self.n_hypotheses)
+        for *labels, point in combinations(self.radices):
+            u, log_weight = self._hypothesis(channels, gram, labels, point)
+            s = maximum(channels.form(u, noise), noise)
+            miss = gram.form((-1, *u))  # the sum of |y - u . m|^2
+            score = parent.log_weight + log_weight - miss * (heard / s) - dimensions * log(s)
+            if likelihoods is not None:
+                likelihoods[i.value] = score
+            score += sum(user.log_priors[l] for user, l in zip(e.users, labels, strict=True))
+            self.shortlist.scores[i.value] = score
+            self.greatest.value = maximum(score, self.greatest.value)
+            i.value += 1
+
+    def choose(self, n_parents: Index, tolerance: Lanes) -> None:
+        n = self.n_hypotheses
+        self.shortlist.sample(n_parents * n, self.greatest.value, tolerance, log(lanes(n)))
+
+    def children(self, n_parents: Index) -> Iterator[tuple[Index, Child]]:
+        """A loop over the shortlist, with weights that sum to 1."""
+        for slot in loop(self.shortlist.length.value):
+            entry = self.shortlist[slot]
+            digits: list[Any] = []
+            rest: Any = entry.index
+            for radix in reversed(self.radices):
+                rest, digit = split(rest, radix) if isinstance(radix, Index) else (rest, 0)
+                digits.insert(0, digit)
+            j, labels = Choice(rest, n_parents), zip(digits, self.radices[:-1], strict=False)
+            chosen = [Choice(l, n) if isinstance(l, Lanes) else l for l, n in labels]
+            log_weight = entry.log_weight - self.shortlist.log_total.value
+            parent = self.parents[j]._replace(log_weight=log_weight)
+            channels = parent.covariance.block(self.shape.channels)
+            u, _ = self._hypothesis(channels, self._grams[j], chosen, digits[-1])
+            yield slot, Child(self._updated(parent, u), u)
+
+    def _updated(self, parent: Gaussian, u: Vector) -> Gaussian:
+        """The Kalman update."""
+        p, entries, (noise, heard) = parent.covariance, self.shape.channels, self.evidence.noise
+        k = tuple(sum_of_products((p[i, c] for c in entries), conjugated(u)) for i in range(len(p)))
+        precision = heard / maximum(sum_of_products(u, picked(k, entries), noise).real, noise)
+        gain = scaled(k, precision)
+        shrunk, least = p.add_outer(scaled(gain, -1.0), k), noise * precision
+
+        def entry(i: int, j: int) -> Any:  # rounding must not take a variance below its bound
+            return maximum(shrunk[i, i], p[i, i] * least) if i == j else shrunk[i, j]
+
+        def mean(r: Count) -> Vector:
+            m = parent.mean(r)
+            residual = sum_of_products((-x for x in u), picked(m, entries), self.evidence.y[r])
+            return add_scaled(m, gain, residual)
+
+        return Gaussian(parent.log_weight, Hermitian.of(len(p), entry), mean)

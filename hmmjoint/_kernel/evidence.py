@@ -1,151 +1,136 @@
-"""Bring one symbol time into the lanes: its samples, and the hypotheses about its symbols."""
+"""Bring one symbol time into the lanes: its samples, and what each user may have sent."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from hmmjoint._kernel.branching import Trial
-from hmmjoint._kernel.gaussian import Hypothesis
-from hmmjoint._kernel.job import Job, Sender
-from hmmjoint._simd.compiling import inline
-from hmmjoint._simd.elementary import cast, filled, select, softplus
-from hmmjoint._simd.lanes import Complex, Lanes, Number
-from hmmjoint._simd.ports import gather, prefetch
-from hmmjoint._simd.tables import Arena, Table, table
-from hmmjoint._simd.tracing import record, width
+from hmmjoint._kernel.job import Job, Sender, Shape
+from hmmjoint._kernel.mixture import DEAD, zero_number
+from hmmjoint._simd.control import Variable, fold, loop, select, when
+from hmmjoint._simd.elementary import softplus
+from hmmjoint._simd.lanes import Lanes, lanes
+from hmmjoint._simd.ports import Rows
+from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tracing import Condition, Count, Index, index
 
 _MAX_BITS = 8
 
 
-@record
-@dataclass(frozen=True)
-class Candidate:
-    """A symbol that one user may have sent, times its amplitude."""
-
-    symbol: Number
-    log_prior: Lanes
-
-
-class Evidence(NamedTuple):
-    y: Table  # [antenna], 0 where missing
-    missing: Table  # [0]: 1 or 0
-    bit_priors: Table  # [user][bit][value]: log-probabilities
-    candidates: Table  # [user][candidate]
-    hypotheses: Table  # [desired candidate * interferer candidates + interferer candidate]
-    real_port: Table  # [0]: where numbers are put into lanes, or read from them
-    complex_port: Table
-
-
-@inline
-def new_evidence(arena: Arena, zero: Number, job: Job) -> Evidence:
-    real, n_x, n_z = (
-        zero.real,
-        len(job.senders[0].pattern.points),
-        len(job.senders[1].pattern.points),
-    )
-    return Evidence(
-        table(arena, Complex(real, real), (job.received.shape[2],)),
-        table(arena, real, (1,)),
-        table(arena, real, (2, _MAX_BITS, 2)),
-        table(arena, Candidate(zero, real), (2, max(n_x, n_z))),
-        table(arena, Hypothesis(zero, zero, real, real), (n_x * n_z,)),
-        table(arena, real, (1,)),
-        table(arena, Complex(real, real), (1,)),
-    )
-
-
-@inline
-def read_sample(job: Job, first: int, t: int, step: int, evidence: Evidence) -> None:
-    prefetch(job.received, first, t, width(evidence.missing[0]), step)
-    evidence.missing[0] = filled(evidence.missing[0], 0)
-    if job.missing.size:
-        gather(job.missing, first, (t,), 1.0, evidence.missing)
-    missing = evidence.missing[0] > 0
-    for antenna in range(job.received.shape[2]):
-        y = gather(job.received, first, (t, antenna), 1 / job.unit, evidence.complex_port)
-        evidence.y[antenna] = select(missing, filled(y, 0), y)
-
-
-@inline
-def bits_at(sender: Sender, t: int) -> int:
-    return sender.pattern.bits_before[t + 1] - sender.pattern.bits_before[t]
-
-
-@inline
-def bit_of(label: int, position: int, n_bits: int) -> int:
+def bit_of(label: Index, position: Count, n_bits: Index) -> Index:
     return (label >> (n_bits - 1 - position)) & 1
 
 
-@inline
-def _list_candidates(
-    sender: Sender, user: int, first: int, t: int, assume: bool, evidence: Evidence
-) -> int:
-    candidates, bit_priors = evidence.candidates[user], evidence.bit_priors[user]
-    blank, n_bits = filled(candidates[0], 0), bits_at(sender, t)
-    if assume and sender.assumed.size:
-        symbol = gather(
-            sender.assumed, first, (t,), sender.pattern.amplitude, evidence.complex_port
-        )
-        candidates[0] = Candidate(cast(blank.symbol, symbol), blank.log_prior)
-        return 1
-    for bit in range(n_bits):
-        if sender.prior_llr.size:
-            column = sender.pattern.bits_before[t] + bit
-            llr = gather(sender.prior_llr, first, (column,), 1.0, evidence.real_port)
-            bit_priors[bit][0], bit_priors[bit][1] = -softplus(-llr), -softplus(llr)
-        else:
-            bit_priors[bit][0] = bit_priors[bit][1] = filled(blank.log_prior, -math.log(2))
-    for label in range(1 << n_bits):
-        total = blank.log_prior
-        for bit in range(n_bits):
-            total += bit_priors[bit][bit_of(label, bit, n_bits)]
-        point = sender.pattern.points[label] if n_bits else sender.pattern.known[t]
-        candidates[label] = Candidate(cast(blank.symbol, point) * sender.pattern.amplitude, total)
-    return 1 << n_bits
+def combinations(counts: Sequence[Count]) -> Iterator[tuple[Any, ...]]:
+    """Nested loops, of which the last turns fastest."""
+    if not counts:
+        yield ()
+        return
+    for first in loop(counts[0]):
+        for rest in combinations(counts[1:]):
+            yield (first, *rest)
 
 
-@inline
-def list_hypotheses(job: Job, first: int, t: int, assume: bool, evidence: Evidence) -> Trial:
-    """Pair the users' candidates, as yet without their priors.
+class Candidates:
+    """The symbols that one user may have sent, times its amplitude, in order of label.
 
-    With `assume`, a user whose symbols are assumed has that one candidate. Where the sample is
-    missing, every hypothesis says that 0 = 0 h + 0 h' + CN(0, 1), which teaches nothing.
+    A Gaussian user has one candidate, its symbol's mean, and a `deviation` about it.
     """
-    n_x = _list_candidates(job.senders[0], 0, first, t, assume, evidence)
-    n_z = _list_candidates(job.senders[1], 1, first, t, assume, evidence)
-    missing, blank = evidence.missing[0] > 0, filled(evidence.hypotheses[0], 0)
-    noise = filled(blank.noise, job.noise[t])
-    if assume and job.extra_noise.size:
-        noise += gather(job.extra_noise, first, (t,), job.unit**-2, evidence.real_port)
-    silence = Hypothesis(blank.x, blank.z, filled(noise, 1), blank.log_prior)
-    for i in range(n_x):
-        for j in range(n_z):
-            x, z = evidence.candidates[0][i].symbol, evidence.candidates[1][j].symbol
-            sent = Hypothesis(x, z, noise, blank.log_prior)
-            evidence.hypotheses[i * n_z + j] = select(missing, silence, sent)
-    return Trial(
-        evidence.y, evidence.hypotheses, n_x, n_z, job.symmetry.antipodal and min(n_x, n_z) > 1
-    )
+
+    def __init__(self, sender: Sender, shape: Shape) -> None:
+        self.sender, self.most = sender, sender.pattern.points.shape[0]
+        self.symbols = Table(zero_number(shape.is_complex), self.most)
+        self.log_priors = Table(lanes(0), self.most)
+        self.bit_priors = Table(lanes(0), _MAX_BITS, 2)  # [bit, value]: log-probabilities
+        self.n_bits, self.deviation = Variable(0), Variable(0.0)
+
+    @property
+    def count(self) -> Index:
+        return 1 << self.n_bits.value
+
+    def list_at(self, rows: Rows, t: Index, assume: Condition) -> None:
+        sender, pattern = self.sender, self.sender.pattern
+        assumed = assume & sender.assumed.given
+        is_data = (pattern.data_before[t + 1] > pattern.data_before[t]) & ~assumed
+        self.n_bits.value = n_bits = select(is_data, pattern.bits_per_symbol, 0)
+        self.deviation.value = select(is_data, lanes(pattern.amplitude), 0)
+        self.symbols[0], self.log_priors[0] = pattern.known[t] * pattern.amplitude, 0
+        with when(assumed):
+            self.symbols[0] = rows.read(sender.assumed, (t,), pattern.amplitude)
+        for label in loop(select(is_data, self.count, 0)):
+            self.symbols[label] = pattern.points[label] * pattern.amplitude
+            self.log_priors[label] = lanes(n_bits) * -math.log(2)
+        with when(is_data & sender.prior_llr.given):
+            self._read_priors(rows, pattern.data_before[t] * n_bits)
+
+    def _read_priors(self, rows: Rows, first_column: Index) -> None:
+        for bit in loop(self.n_bits.value):
+            llr = rows.read(self.sender.prior_llr, (first_column + bit,))
+            self.bit_priors[bit, 0], self.bit_priors[bit, 1] = -softplus(-llr), -softplus(llr)
+        for label in loop(self.count):
+            self.log_priors[label] = self.log_prior_without(label, -1)
+
+    def log_prior_without(self, label: Index, left_out: Count) -> Lanes:
+        """The prior of a label's other bits, or 0 if no priors are given."""
+        n_bits = self.n_bits.value
+
+        def add(total: Lanes, bit: Index) -> Lanes:
+            term = self.bit_priors[bit, bit_of(label, bit, n_bits)]
+            return select(bit == left_out, total, total + term)
+
+        return fold(select(self.sender.prior_llr.given, n_bits, 0), 0.0, add)
+
+    def pool_rotations(self, t: Index, way: Index) -> None:
+        """Until a user's first data its channel has no phase, so rotations give the same child."""
+        pattern = self.sender.pattern
+        with when((t == pattern.first_data[way]) & (self.n_bits.value > 0)):
+            for label in loop(self.count):
+                self.log_priors[label] += pattern.log_orbit[label]
+
+    def pool_unheard(self, heard: Lanes) -> None:
+        """At a missing sample every symbol gives the same child."""
+        for label in loop(self.count):
+            pooled = select(label == 0, 0.0, DEAD)
+            self.log_priors[label] = select(heard > 0, self.log_priors[label], pooled)
 
 
-@inline
-def log_prior(evidence: Evidence, i: int, j: int) -> Lanes:
-    return evidence.candidates[0][i].log_prior + evidence.candidates[1][j].log_prior
+class Noise(NamedTuple):
+    variance: Lanes
+    heard: Lanes  # 1, or 0 where the sample is missing
 
 
-@inline
-def set_priors(job: Job, trial: Trial, startup: bool, evidence: Evidence) -> None:
-    """Give the hypotheses their priors, pooling those whose children would be the same.
+class Evidence:
+    def __init__(self, job: Job, shape: Shape, antennas: Count) -> None:
+        self.job, self.antennas = job, antennas
+        self.y = Table(zero_number(), antennas)  # 0 where missing
+        self.users = [Candidates(sender, shape) for sender in job.senders]
+        self._heard, self._variance = Variable(1.0), Variable(1.0)
 
-    At a missing sample that is all of them. At the interferer's `startup` symbol the message has no
-    phase for h' yet, so it is the rotations of each z.
-    """
-    missing = evidence.missing[0] > 0
-    for i in range(trial.n_x):
-        for j in range(trial.n_z):
-            u = trial.hypotheses[i * trial.n_z + j]
-            own = log_prior(evidence, i, j) + (job.symmetry.log_orbit[j] if startup else 0.0)
-            pooled = filled(own, 0.0 if i == j == 0 else -math.inf)
-            trial.hypotheses[i * trial.n_z + j] = Hypothesis(
-                u.x, u.z, u.noise, select(missing, pooled, own)
-            )
+    @property
+    def noise(self) -> Noise:
+        return Noise(self._variance.value, self._heard.value)
+
+    def read_sample(self, rows: Rows, t: Index, step: Index) -> None:
+        job = self.job
+        rows.prefetch(job.received, t, step)
+        self._heard.value = 1
+        with when(job.missing.given):
+            self._heard.value = 1 - rows.flags(job.missing, (t,))
+        for r in loop(self.antennas):
+            y = rows.read(job.received, (t, r), 1 / job.unit)
+            self.y[r] = select(self._heard.value > 0, y, 0)
+
+    def list_candidates(self, rows: Rows, t: Index, assume: Condition) -> None:
+        """With `assume`, a user whose symbols are assumed has that one candidate."""
+        job = self.job
+        for user in self.users:
+            user.list_at(rows, t, assume)
+        self._variance.value = job.noise[t]
+        with when(assume & job.extra_noise.given):
+            self._variance.value += rows.read(job.extra_noise, (t,), 1 / (job.unit * job.unit))
+
+    def pool_duplicates(self, t: Index, way: Index) -> None:
+        """Move the priors of hypotheses whose children would be the same on to one of them."""
+        for user in self.users:
+            user.pool_rotations(t, index(way))
+            with when(self.job.missing.given):
+                user.pool_unheard(self.noise.heard)

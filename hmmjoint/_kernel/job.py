@@ -3,81 +3,122 @@
 An optional array that is not given, or not wanted, is empty.
 """
 
-from typing import NamedTuple
+import itertools
+from typing import Any, NamedTuple
 
-import numpy as np
+Array = Any  # NumPy's to the caller, and a `ports.Array` to the kernel; likewise the numbers
+FORWARD, BACKWARD = 0, 1
+ANY_PHASE = 0
+"""In place of a number of rotations, for a Gaussian user that has no pilots."""
+NO_MESSAGE = -1
 
-from hmmjoint._simd.compiling import inline
+
+class Shape(NamedTuple):
+    """What an instance of the kernel is compiled for. The first three have an entry per user.
+
+    The state on each antenna lists each user's entries in turn. Its prior is CN(0, I), and a user's
+    first entry is its channel at unit power: the amplitudes go with the symbols.
+    """
+
+    orders: tuple[int, ...]  # how many entries
+    rotations: tuple[int, ...]  # how many rotations of its channel one component stands for
+    gaussian: tuple[bool, ...]  # whether its symbols are Gaussian
+    mixed: bool  # whether any unitary mixture of the `ANY_PHASE` users is as likely as they are
+    is_complex: bool  # otherwise real and imaginary parts share a real covariance
+    antennas: int | None  # None serves any number
+
+    @property
+    def owners(self) -> tuple[int, ...]:
+        """The user of each entry."""
+        return tuple(user for user, order in enumerate(self.orders) for _ in range(order))
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The entry that is each user's channel."""
+        return tuple(itertools.accumulate(self.orders[:-1], initial=0))
+
+    @property
+    def marginal(self) -> "Shape":
+        """The shape of the channels alone."""
+        return self._replace(orders=(1,) * len(self.orders))
+
+    def __str__(self) -> str:
+        return f"{len(self.orders)} user(s) with a state of {sum(self.orders)}"
 
 
 class Pattern(NamedTuple):
-    """What one user sends. A link with no interferer has a silent one."""
+    """What one user sends."""
 
-    amplitude: float  # the root of its power, over `Job.unit`
-    correlation: float
-    points: np.ndarray  # the constellation
-    known: np.ndarray  # [t], where no data is sent
-    bits_before: np.ndarray  # [t], up to t = n: how many data bits come before symbol t
+    amplitude: Any  # the root of its power, over `Job.unit`
+    points: Array  # the constellation
+    log_orbit: Array  # [point]: log(its orbit's size) for one point of each orbit, else -inf
+    known: Array  # [t], where no data is sent
+    data_before: Array  # [t], up to t = n: how many data symbols come before symbol t
+    bits_per_symbol: Any
+    first_data: Array  # [way]: where that filter first meets its data
 
 
 class Sender(NamedTuple):
     """One user's pattern, and the arrays that concern it."""
 
     pattern: Pattern
-    prior_llr: np.ndarray  # [frame, bit], optional
-    assumed: np.ndarray  # [frame, t], optional: symbols that the filters take as certain
-    extrinsic_llr: np.ndarray  # out: [frame, bit], optional
-    channel: np.ndarray  # out: [frame, t, antenna], optional
+    prior_llr: Array  # [frame, bit], optional
+    assumed: Array  # [frame, t], optional: symbols that the filters take as certain
+    extrinsic_llr: Array  # out: [frame, bit], optional
+    channel: Array  # out: [frame, t, antenna], optional
 
 
-class Symmetry(NamedTuple):
-    """The rotations of h' that leave the posterior as it is."""
+class Dynamics(NamedTuple):
+    """s <- A s + CN(0, Q), in each direction of time."""
 
-    rotations: np.ndarray  # the first is 1
-    log_orbit: np.ndarray  # [point]: log(its orbit's size) for one point of each orbit, else -inf
-    antipodal: bool  # whether each constellation, reversed, is its own negative
+    transition: Array  # A: [way, entry, entry]
+    innovation: Array  # Q, likewise
+    metric: Array  # [entry]: how much a squared error there adds to that of the next few samples
 
 
 class Budget(NamedTuple):
-    """How much of each mixture is kept."""
+    """How much of each mixture is kept: what matters by the `tolerance`, up to three limits."""
 
-    components: int
-    startup_components: int  # in place of those, until a filter has locked
-    merge: bool  # or else prune
-    pairs: int  # pairs of a past and a future component in each posterior; twice when startup
-    fewer_after_pilot: int = 0  # components that a steady filter does without after each pilot
+    components: Any  # in a message
+    children: Any  # that are updated, of all the pairs of a component and a hypothesis
+    pairs: Any  # of a past and a future component, in a posterior
+    tolerance: Any  # the share of a mixture's weight that may be misplaced
+    restart: Any  # the weight of the prior in a message
+    merge: Any  # or else prune
+    knobs: Any = (1.0,) * 8
 
 
-class Startup(NamedTuple):
-    """Symbol times that mark the start of one direction's filter."""
+class Sweep(NamedTuple):
+    """One filter's run from `start` to `stop`, or back. `Job.schedule` has a row for each."""
 
-    interferer: int  # the first data symbol of the interferer that it meets
-    settled: int  # where it drops to `Budget.components`
-    steady: int  # from where it spares some
+    way: Any
+    start: Any
+    stop: Any
+    source: Any  # the checkpoint that it starts from, or `NO_MESSAGE` for the prior
+    target: Any  # the checkpoint that it leaves, or `NO_MESSAGE`
+    used: Any  # whether backward messages are stored, and forward ones write outputs
 
 
 class Job(NamedTuple):
-    """Outputs cover the symbols from `begin` to `end`; those outside only warm the filters up."""
+    """Outputs cover the symbols from `begin` on; those outside only warm the filters up."""
 
-    like: tuple[np.number, ...]  # as for `zero_lanes`: symbols are numbers of this kind
     budget: Budget
-    senders: tuple[Sender, Sender]
-    symmetry: Symmetry
-    startups: tuple[Startup, Startup]  # forward, backward
-    segment: int  # how many future messages are held at once
-    unit: float  # the amplitude that counts as 1, which keeps float32 in range
-    received: np.ndarray  # [frame, t, antenna]
-    missing: np.ndarray  # [frame, t], optional
-    noise: np.ndarray  # [t], over the unit squared
-    extra_noise: np.ndarray  # [frame, t], optional: noise that assumed symbols add
-    begin: int
-    end: int
-    log_likelihood: np.ndarray  # out: [frame], added to
-    log_likelihood_terms: np.ndarray  # out: [frame, t], optional
-    channel_variance: np.ndarray  # out: [frame, t]; if empty, only the forward filter runs
-    interference: np.ndarray  # out: [frame, t, antenna], optional
-
-
-@inline
-def most_hypotheses(job: Job) -> int:
-    return len(job.senders[0].pattern.points) * len(job.senders[1].pattern.points)
+    senders: tuple[Sender, ...]
+    dynamics: Dynamics
+    rotations: Array  # [rotation, user]: every combination of the users' own
+    schedule: Array
+    checkpoints: Any  # how many the schedule names
+    segment: Any  # the longest sweep that is used
+    unit: Any  # the amplitude that counts as 1, which keeps float32 in range
+    received: Array  # [frame, t, antenna]
+    missing: Array  # [frame, t], optional
+    noise: Array  # [t], over the unit squared
+    extra_noise: Array  # [frame, t], optional: noise that assumed symbols add
+    backward_assumes: Any  # or else only the forward filter takes the assumed symbols
+    smoothing: Any  # or else only the forward filter runs
+    begin: Any
+    log_likelihood: Array  # out: [frame], added to
+    log_likelihood_terms: Array  # out: [frame, t], optional
+    surprisal: Array  # out: [frame, t], optional: -log P(user 0 sent its assumed symbol)
+    channel_variance: Array  # out: [frame, t], optional
+    interference: Array  # out: [frame, t, antenna], optional

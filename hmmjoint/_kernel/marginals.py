@@ -1,95 +1,131 @@
-"""From the posterior of one symbol time to the outputs: channel moments and extrinsic LLRs."""
+"""Apply a symbol's own sample to the pairs, and write the outputs: LLRs and channel moments."""
 
-import math
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from hmmjoint._kernel.branching import Trial
-from hmmjoint._kernel.evidence import Evidence, bit_of, bits_at, log_prior
-from hmmjoint._kernel.job import Job
-from hmmjoint._kernel.smoothing import Smoother
-from hmmjoint._simd.compiling import inline
-from hmmjoint._simd.elementary import abs2, exp, filled, log_add, maximum
-from hmmjoint._simd.lanes import Lanes
-from hmmjoint._simd.ports import prefetch, scatter
+from hmmjoint._kernel.algebra import add_scaled, sum_of_products
+from hmmjoint._kernel.branching import Branching
+from hmmjoint._kernel.evidence import Candidates, Evidence, combinations
+from hmmjoint._kernel.mixture import DEAD, Mixture, zero_vector
+from hmmjoint._simd.control import Variable, loop, select, when
+from hmmjoint._simd.elementary import abs2, exp, log, maximum
+from hmmjoint._simd.lanes import Lanes, lanes
+from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
-from hmmjoint._simd.tracing import width
+from hmmjoint._simd.tracing import Index, index
+
+_SAME_SYMBOL = 1e-10  # squared distance, at unit power
 
 
-@inline
-def write_channels(job: Job, first: int, t: int, trial: Trial, e: Evidence, s: Smoother) -> None:
-    """Average the hypotheses' moments."""
-    n_x, n_z, means = trial.n_x, trial.n_z, s.posterior.means
-    variance, (desired, interferer) = _set_probabilities(s, e, n_x, n_z), job.senders
-    own, other = desired.pattern.amplitude * job.unit, interferer.pattern.amplitude * job.unit
-    prefetch(desired.channel, first, t - job.begin, width(variance), 1)
-    prefetch(job.interference, first, t - job.begin, width(variance), 1)
-    for antenna in range(s.posterior.antennas):
-        mean = filled(means[0][antenna], 0)
-        interference = mean.interferer
-        for i in range(n_x):
-            for j in range(n_z):
-                part = means[i * n_z + j][antenna] * s.weights[i * n_z + j]
-                mean += part
-                interference += part.interferer * e.candidates[1][j].symbol
-        for i in range(n_x * n_z):
-            shift = means[i][antenna].desired - mean.desired
-            variance += abs2(shift) * s.weights[i] * (1 / s.posterior.antennas)
-        at, port = (t - job.begin, antenna), e.complex_port
-        scatter(mean.desired, own, desired.channel, first, at, port)
-        scatter(mean.interferer, other, interferer.channel, first, at, port)
-        scatter(interference, job.unit, job.interference, first, at, port)
-    scatter(variance, own * own, job.channel_variance, first, (t - job.begin,), e.real_port)
+def _log_sum(terms: Callable[[], Iterator[Lanes]]) -> Lanes:
+    """The log of the sum of the exponentials of what a loop yields. It never saturates."""
+    greatest, total = Variable(DEAD), Variable(0.0)
+    for term in terms():
+        greatest.value = maximum(term, greatest.value)
+    for term in terms():
+        total.value += exp(term - greatest.value)
+    return greatest.value + log(total.value)
 
 
-@inline
-def _set_probabilities(s: Smoother, e: Evidence, n_x: int, n_z: int) -> Lanes:
-    """Set the hypotheses' posterior weights, and return the mean of their variances."""
-    components, heaviest = s.posterior.components, filled(s.weights[0], -math.inf)
-    for i in range(n_x):
-        for j in range(n_z):
-            s.weights[i * n_z + j] = components[i * n_z + j].log_weight + log_prior(e, i, j)
-            heaviest = maximum(heaviest, s.weights[i * n_z + j])
-    total = variance = filled(heaviest, 0)
-    for i in range(n_x * n_z):
-        s.weights[i] = exp(s.weights[i] - heaviest)
-        total += s.weights[i]
-    for i in range(n_x * n_z):
-        s.weights[i] *= 1 / total
-        variance += s.weights[i] * components[i].covariance.p00
-    return variance
+class Marginals:
+    def __init__(self, pairs: Mixture, evidence: Evidence) -> None:
+        self.evidence, self.job, budget = evidence, evidence.job, evidence.job.budget
+        self._branching = Branching(pairs, budget.pairs, evidence)
+        self._likelihoods = Table(lanes(0), self._branching.capacity)
+        self._labels = Table(lanes(0), sum(user.most for user in evidence.users))
+        # For each antenna, the mean of each user's channel and of the interference.
+        self._means = Table(zero_vector(len(evidence.users) + 1), evidence.antennas)
 
+    def write(self, rows: Rows, t: Index, n_pairs: Index) -> None:
+        """Bits are judged with their own symbols free; channels, with any assumed ones in place."""
+        job, branching = self.job, self._branching
+        assuming, wanted = index(0) > 0, job.channel_variance.given
+        for sender in job.senders:
+            assuming |= sender.assumed.given
+        for turn in loop(1 + index(assuming & wanted)):
+            self.evidence.list_candidates(rows, t, turn > 0)
+            branching.greatest.value = DEAD
+            for j in loop(n_pairs):
+                branching.weigh(j, self._likelihoods)
+            with when(turn == 0):
+                for k, is_gaussian in enumerate(branching.shape.gaussian):
+                    if not is_gaussian:
+                        self._write_symbol(k, rows, t, n_pairs)
+        with when(wanted):
+            self._write_channels(rows, t - job.begin, n_pairs)
 
-@inline
-def write_llrs(job: Job, first: int, t: int, trial: Trial, e: Evidence, s: Smoother) -> None:
-    """Sum out the other user's symbol, and then the symbol's other bits."""
-    for user in range(2):
-        sender = job.senders[user]
-        n_bits, bits_before = bits_at(sender, t), sender.pattern.bits_before
-        if n_bits == 0 or sender.extrinsic_llr.size == 0:
-            continue
-        for label in range(1 << n_bits):
-            total = s.weights[label]
-            for other in range(trial.n_x if user else trial.n_z):
-                i, j = (other, label) if user else (label, other)
-                term = s.posterior.components[i * trial.n_z + j].log_weight
-                term += e.candidates[1 - user][other].log_prior
-                total = log_add(total, term) if other else term
-            s.weights[label] = total
-        for bit in range(n_bits):
-            if_0 = _log_evidence(s.weights, e.bit_priors[user], n_bits, bit, 0)
-            if_1 = _log_evidence(s.weights, e.bit_priors[user], n_bits, bit, 1)
-            column = bits_before[t] - bits_before[job.begin] + bit
-            scatter(if_0 - if_1, 1.0, sender.extrinsic_llr, first, (column,), e.real_port)
+    def _write_symbol(self, k: int, rows: Rows, t: Index, n_pairs: Index) -> None:
+        job, user = self.job, self.evidence.users[k]
+        llrs, n_bits = user.sender.extrinsic_llr, user.n_bits.value
+        with when((llrs.given | job.surprisal.given if k == 0 else llrs.given) & (n_bits > 0)):
+            for label in loop(user.count):
+                self._labels[label] = _log_sum(lambda label=label: self._terms(k, label, n_pairs))  # type: ignore[misc]
+            before = user.sender.pattern.data_before
+            for bit in loop(select(llrs.given, n_bits, 0)):
+                column = (before[t] - before[job.begin]) * n_bits + bit
+                rows.write(self._extrinsic_llr(user, bit), llrs, (column,))
+            if k == 0:
+                with when(job.surprisal.given):
+                    rows.write(self._surprisal(user, rows, t), job.surprisal, (t - job.begin,))
 
+    def _terms(self, k: int, label: Index, n_pairs: Index) -> Iterator[Lanes]:
+        """The terms of p(y | user k's label). Its own prior is never added, so may be infinite."""
+        branching, users = self._branching, self.evidence.users
+        radices: list[Any] = branching.radices
+        radices[k] = 1
+        for j, *digits in combinations([n_pairs, *radices]):
+            others = sum(u.log_priors[digits[i]] for i, u in enumerate(users) if i != k)
+            digits[k] = label
+            yield self._likelihoods[branching.number(j, digits)] + others
 
-@inline
-def _log_evidence(symbols: Table, bit_priors: Table, n_bits: int, bit: int, value: int) -> Lanes:
-    """log p(y | bit = value). The bit's own prior is never added, so it may be infinite."""
-    total, started = symbols[0], False
-    for label in range(1 << n_bits):
-        if bit_of(label, bit, n_bits) == value:
-            term = symbols[label]
-            for other in range(n_bits):
-                if other != bit:
-                    term += bit_priors[other][bit_of(label, other, n_bits)]
-            total, started = log_add(total, term) if started else term, True
-    return total
+    def _extrinsic_llr(self, user: Candidates, bit: Index) -> Lanes:
+        place, llr = user.n_bits.value - 1 - bit, Variable(self._labels[0] - self._labels[1])
+
+        def terms(value: int) -> Iterator[Lanes]:
+            for rest in loop(user.count >> 1):
+                low = rest & ((1 << place) - 1)
+                label = 2 * (rest - low) + value * (1 << place) + low
+                yield self._labels[label] + user.log_prior_without(label, bit)
+
+        with when(user.n_bits.value > 1):
+            llr.value = _log_sum(lambda: terms(0)) - _log_sum(lambda: terms(1))
+        return llr.value
+
+    def _surprisal(self, user: Candidates, rows: Rows, t: Index) -> Lanes:
+        amplitude = user.sender.pattern.amplitude
+        sent, own = rows.read(user.sender.assumed, (t,), amplitude), Variable(0.0)
+        for label in loop(user.count):
+            same = abs2(user.symbols[label] - sent) < amplitude * amplitude * _SAME_SYMBOL
+            own.value = select(same, self._labels[label], own.value)
+        return _log_sum(lambda: (self._labels[label] - own.value for label in loop(user.count)))
+
+    def _write_channels(self, rows: Rows, t: Index, n_pairs: Index) -> None:
+        """Average the shortlisted children.
+
+        Means and spread are kept by Welford's method, so they are accurate at any SNR.
+        """
+        job, branching, antennas = self.job, self._branching, self.evidence.antennas
+        branching.choose(n_pairs, lanes(job.budget.tolerance * job.budget.knobs[4]))
+        mass, within, between = Variable(0.0), Variable(0.0), Variable(0.0)
+        for r in loop(antennas):
+            self._means[r] = self._means.like
+        for _, (child, u) in branching.children(n_pairs):
+            weight = exp(child.log_weight)
+            before = mass.value
+            mass.value += weight
+            step = select(weight > 0, weight / mass.value, 0)
+            within.value += weight * child.covariance[0, 0]
+            for r in loop(antennas):
+                h, old = child.mean(r), self._means[r]
+                new = (*h, sum_of_products(u[1:], h[1:]))
+                change = tuple(a - b for a, b in zip(new, old, strict=True))
+                between.value += abs2(change[0]) * (step * before)
+                self._means[r] = add_scaled(old, change, step)
+        amplitudes = [sender.pattern.amplitude * job.unit for sender in job.senders]
+        outputs = [*(sender.channel for sender in job.senders), job.interference]
+        for k, (array, scale) in enumerate(zip(outputs, [*amplitudes, job.unit], strict=True)):
+            rows.prefetch(array, t, 1)
+            for r in loop(antennas):
+                rows.write(self._means[r][k], array, (t, r), scale)
+        variance = (within.value + between.value / antennas) / mass.value
+        rows.write(variance, job.channel_variance, (t,), amplitudes[0] * amplitudes[0])

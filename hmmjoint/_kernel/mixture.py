@@ -1,122 +1,77 @@
 """Gaussian mixtures in scratch memory. Every lane has the same number of components.
 
-A lane that needs fewer holds dead ones, of log-weight -inf.
+Given the symbols, the antennas are independent and share one covariance. A lane that needs fewer
+components holds dead ones, of log-weight -inf.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hmmjoint._kernel.gaussian import Channels, Component, Hermitian, prior_covariance
-from hmmjoint._simd.compiling import inline
-from hmmjoint._simd.elementary import filled, maximum, select
-from hmmjoint._simd.lanes import Complex, Lanes, Number
-from hmmjoint._simd.tables import Arena, Table, table
-from hmmjoint._simd.tracing import formula, record
+from hmmjoint._kernel.algebra import Hermitian, Vector, identity
+from hmmjoint._kernel.job import Shape
+from hmmjoint._simd.control import loop, select
+from hmmjoint._simd.elementary import maximum
+from hmmjoint._simd.lanes import Complex, Lanes, Number, lanes
+from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tracing import Count
+
+DEAD = -math.inf
 
 
-class Mixture(NamedTuple):
-    """`components[j]` and `means[j][antenna]`. The count is kept by the caller."""
-
-    components: Table
-    means: Table
-    antennas: int
+def zero_number(is_complex: bool = True) -> Number:
+    return Complex(lanes(0), lanes(0)) if is_complex else lanes(0)
 
 
-@inline
-def zero_matrix(zero: Number) -> Hermitian:
-    return Hermitian(zero.real, zero, zero.real)
+def zero_vector(size: int) -> Vector:
+    return (zero_number(),) * size
 
 
-@inline
-def zero_mean(zero: Number) -> Channels:
-    return Channels(Complex(zero.real, zero.real), Complex(zero.real, zero.real))
+def zero_matrix(size: int, shape: Shape) -> Hermitian:
+    return Hermitian.of(size, lambda *_: zero_number(shape.is_complex))
 
 
-@inline
-def new_mixture(arena: Arena, zero: Number, shape: Any, antennas: int) -> Mixture:
-    """Room for `shape[-1]` components; a leading axis makes a stack of mixtures."""
-    components = table(arena, Component(zero.real, zero_matrix(zero)), shape)
-    return Mixture(components, table(arena, zero_mean(zero), (*shape, antennas)), antennas)
+class Gaussian(NamedTuple):
+    """A weighted component. Its means come one per antenna, and are found when asked for."""
+
+    log_weight: Lanes
+    covariance: Hermitian
+    mean: Callable[[Count], Vector]
 
 
-@inline
-def layer(stack: Mixture, index: int) -> Mixture:
-    return Mixture(stack.components[index], stack.means[index], stack.antennas)
+def prior(size: int, log_weight: Any) -> Gaussian:
+    return Gaussian(log_weight, identity(size), lambda _: (0,) * size)
 
 
-@inline
-def set_to_prior(mixture: Mixture) -> int:
-    blank = filled(mixture.components[0], 0)
-    mixture.components[0] = Component(blank.log_weight, prior_covariance(blank.covariance))
-    for antenna in range(mixture.antennas):
-        mixture.means[0][antenna] = filled(mixture.means[0][antenna], 0)
-    return 1
+class Mixture:
+    """Room for `count` components. The number in use is kept by the caller."""
+
+    def __init__(self, shape: Shape, count: Count, antennas: Count) -> None:
+        self.shape, self.antennas, self.size = shape, antennas, sum(shape.orders)
+        self.log_weights = Table(lanes(0), count)
+        self.covariances = Table(zero_matrix(self.size, shape), count)
+        self.means = Table(zero_vector(self.size), count, antennas)
+
+    def __getitem__(self, j: Any) -> Gaussian:
+        return Gaussian(self.log_weights[j], self.covariances[j], lambda r: self.means[j, r])
+
+    def __setitem__(self, j: Count, component: Gaussian) -> None:
+        self.log_weights[j], self.covariances[j] = component.log_weight, component.covariance
+        for r in loop(self.antennas):
+            self.means[j, r] = component.mean(r)
 
 
-@inline
-def copy(source: Mixture, count: int, target: Mixture) -> None:
-    for j in range(count):
-        target.components[j] = source.components[j]
-        for antenna in range(source.antennas):
-            target.means[j][antenna] = source.means[j][antenna]
-
-
-@inline
-def take_means(source: Mixture, count: int, index: Lanes, means: Table) -> None:
-    """Copy the means of component `index`, which differs by lane."""
-    for antenna in range(source.antennas):
-        mean, j_lanes = source.means[0][antenna], filled(index, 0)
-        for j in range(1, count):
-            j_lanes += 1
-            mean = select(index == j_lanes, source.means[j][antenna], mean)
-        means[antenna] = mean
-
-
-@inline
-def take(source: Mixture, count: int, index: Lanes, target: Mixture, slot: int) -> None:
-    """Copy component `index`, which differs by lane, into `slot` of the target."""
-    component = source.components[0]
-    for j in range(1, count):
-        component = select(index == j, source.components[j], component)
-    target.components[slot] = component
-    take_means(source, count, index, target.means[slot])
-
-
-@record
-@dataclass(frozen=True)
-class Leader:
-    """The greatest of the scores seen so far, its index, and how many have been seen."""
+class Leader(NamedTuple):
+    """The greatest of the scores seen so far, and its index."""
 
     score: Lanes
-    index: Lanes
-    seen: Lanes
+    index: Lanes  # type: ignore[assignment]
 
+    @staticmethod
+    def none() -> "Leader":
+        return Leader(lanes(DEAD), lanes(0))
 
-@formula
-def no_leader(like: Lanes) -> Leader:
-    return Leader(like.lift(-math.inf), like.lift(0), like.lift(0))
-
-
-@formula
-def challenged(leader: Leader, score: Lanes) -> Leader:
-    index = select(score > leader.score, leader.seen, leader.index)
-    return Leader(maximum(score, leader.score), index, leader.seen + 1)
-
-
-@inline
-def next_greatest(scores: Table, count: int, last: Lanes) -> Leader:
-    """Strike out the score at index `last`, if there is one, and find the greatest that is left."""
-    leader = no_leader(last)
-    for j in range(count):
-        scores[j] = select(leader.seen == last, filled(last, -math.inf), scores[j])
-        leader = challenged(leader, scores[j])
-    return leader
-
-
-@inline
-def greatest_log_weight(mixture: Mixture, first: int, stride: int, count: int) -> Lanes:
-    greatest = mixture.components[first].log_weight
-    for j in range(1, count):
-        greatest = maximum(greatest, mixture.components[first + j * stride].log_weight)
-    return greatest
+    def challenged(self, score: Lanes, index: Count) -> "Leader":
+        return Leader(
+            maximum(score, self.score), select(score > self.score, lanes(index), self.index)
+        )

@@ -98,10 +98,9 @@ def fit_link(
     lead = groups.argmax(axis=1)
     limits = np.array([np.full(len(lead), _LEAST), np.where(lead, _GREATEST, 1)])
     bounds = np.log(limits * unit[lead] / start[lead])
-    rotations = runner.hidden_rotations(like, seen)
     # One budget for every trial link, or the likelihood would jump between them.
-    budget = automatic(_link(like, _DEMANDING, ()), rotations)
-    recipe = runner.Recipe(budget=budget, rotations=rotations)
+    budget = automatic(_link(like, _DEMANDING, ()))
+    recipe = runner.Recipe(budget=budget)
     by_symbol = replace(recipe, wanted=frozenset({"log_likelihood_terms"}))
 
     def theta(x: Vector) -> Vector:

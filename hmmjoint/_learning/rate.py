@@ -1,14 +1,14 @@
 """The information rate of a link."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import automatic, choose_budget
+from hmmjoint._engine.budget import choose_budget
 from hmmjoint._engine.observation import observe
 from hmmjoint._model.frames import Frames, check_frames
 from hmmjoint._model.link import Link
@@ -17,7 +17,6 @@ from hmmjoint._model.simulator import simulate
 _SYMBOLS_BY_DEFAULT = 400_000
 _SYMBOLS_AT_ONCE = 2**18
 _LEAST_FRAMES = 32
-_LEAST_COMPONENTS = 12
 
 
 @dataclass(frozen=True)
@@ -36,20 +35,28 @@ class InformationRate:
 def information_density(
     frames: Frames, link: Link, *, components: int | None = None, workers: int | None = None
 ) -> NDArray[np.float64]:
-    """log2 p(y | x) / p(y) for each frame, from two passes of the forward filter.
+    """log2 P(x | y) / P(x) for each frame, where x is the desired user's data.
 
-    Its mean is the frame's mutual information. The interferer's data is unknown in both passes.
+    Its mean is the frame's mutual information. The other users' data is unknown. P(x | y) is taken
+    symbol by symbol, each given the earlier ones and all of y. No factor exceeds 1, so neither can
+    the result exceed the number of bits sent, and an imperfect receiver can only lower its mean.
+
+    Parameters
+    ----------
+    components, workers
+        As for `BeliefPropagation`.
     """
     check_frames(frames, link)
     seen = observe(frames.received, link, "keep", workers)
-    rotations = runner.hidden_rotations(link, seen)
-    if components is None:  # a likelihood is more sensitive to lost components than a decision is
-        components = max(_LEAST_COMPONENTS, automatic(link, rotations).startup_components)
-    budget = choose_budget(link, seen.n_symbols, components, True, rotations)
-    blind = runner.Recipe(budget=budget, rotations=rotations)
-    told = replace(blind, assumed=(frames.symbols.reshape(seen.missing.shape), None))
-    given_x, alone = (runner.run(seen, link, r, workers)["log_likelihood"] for r in (told, blind))
-    return seen.unflattened((given_x - alone) / math.log(2))
+    rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)[1:])
+    recipe = runner.Recipe(
+        budget=choose_budget(link, seen.n_symbols, rotations, components),
+        wanted=frozenset({"surprisal"}),
+        assumed=(frames.symbols.reshape(seen.missing.shape),),
+        backward_assumes=False,
+    )
+    surprisal = runner.run(seen, link, recipe, workers)["surprisal"].sum(axis=1)
+    return seen.unflattened(link.desired.bits_in(seen.n_symbols) - surprisal / math.log(2))
 
 
 def information_rate(

@@ -2,15 +2,18 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._simd.compiling import inline, kernel
-from hmmjoint._simd.elementary import log, sqrt
-from hmmjoint._simd.lanes import Complex, Lanes, polynomial
-from hmmjoint._simd.tables import Arena, table, too_small, with_scratch
-from hmmjoint._simd.tracing import formula, width, zero_lanes
+from hmmjoint._simd.compiling import inline, kernel, traced_kernel
+from hmmjoint._simd.control import loop
+from hmmjoint._simd.elementary import log, minimum, sqrt
+from hmmjoint._simd.lanes import Complex, Lanes, lanes, polynomial
+from hmmjoint._simd.ports import Array
+from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tracing import index, width
 
 _ANGLE_BITS = 22
 _RADIUS_BITS = 64 - _ANGLE_BITS  # the tail of |z|^2 is followed down to probability 2e-13
@@ -25,7 +28,6 @@ def _taylor(first: int) -> list[float]:
     return [(-1) ** k / math.factorial(2 * k + first) for k in range(10)]
 
 
-@formula
 def _box_muller(uniform: Lanes, turns: Lanes) -> Complex:
     """CN(0, 1), from two uniform numbers in (0, 1)."""
     half = math.pi * (turns - 0.5)
@@ -33,27 +35,27 @@ def _box_muller(uniform: Lanes, turns: Lanes) -> Complex:
     return root * root * sqrt(-log(uniform))
 
 
-@kernel
-def _complex_normals(arena: Arena, words: np.ndarray, out: np.ndarray) -> None:
+@traced_kernel
+def _complex_normals(_: None, words: Array, out: Array) -> Callable[[], None]:
     """Turn each 64-bit random word into one CN(0, 1) draw."""
-    zero = zero_lanes(0.0)
-    uniforms, turns = table(arena, zero, (_BLOCK,)), table(arena, zero, (_BLOCK,))
-    normals = table(arena, Complex(zero, zero), (_BLOCK,))
-    if too_small(arena):
-        return
-    step = _BLOCK * width(zero)
-    for start in range(0, len(words), step):
-        source, target = words[start : start + step], out[start : start + step]
-        for i in range(len(source)):  # lanes past a row's end run on into the next row
-            word = np.int64(source[i] >> np.uint64(_ANGLE_BITS))
-            uniforms[0, i] = (word + 0.5) * 2.0**-_RADIUS_BITS
-            word = np.int64(source[i] & np.uint64(2**_ANGLE_BITS - 1))
-            turns[0, i] = (word + 0.5) * 2.0**-_ANGLE_BITS
-        for row in range(_BLOCK):
-            normals[row] = _box_muller(uniforms[row], turns[row])
-        for i in range(len(target)):
-            row, lane = divmod(i, width(zero))
-            target[i] = normals[row, lane]
+    uniforms, turns = Table(lanes(0), _BLOCK), Table(lanes(0), _BLOCK)
+    normals = Table(Complex(lanes(0), lanes(0)), _BLOCK)
+
+    def draw() -> None:
+        step = _BLOCK * width()
+        for block in loop((words.shape[0] + step - 1) // step):
+            start = block * step
+            count = minimum(words.shape[0] - start, step)
+            for i in loop(count):  # lanes past a row's end run on into the next row
+                uniforms.set_lane(0, i, words[start + i] >> _ANGLE_BITS)
+                turns.set_lane(0, i, words[start + i] & (2**_ANGLE_BITS - 1))
+            for row in loop(index(_BLOCK)):
+                uniform = (uniforms[row] + 0.5) * 2.0**-_RADIUS_BITS
+                normals[row] = _box_muller(uniform, (turns[row] + 0.5) * 2.0**-_ANGLE_BITS)
+            for i in loop(count):
+                out[start + i] = normals.lane(i // width(), i & (width() - 1))
+
+    return draw
 
 
 def complex_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.complex128]:
@@ -62,7 +64,7 @@ def complex_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[
     for start in range(0, len(draws), _WORDS_AT_ONCE):
         part = draws[start : start + _WORDS_AT_ONCE]
         words = rng.integers(2**64, size=len(part), dtype=np.uint64)
-        with_scratch(_complex_normals, words, part)
+        _complex_normals(np.float64, None, words, part)
     return draws.reshape(shape)
 
 

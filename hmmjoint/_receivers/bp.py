@@ -1,23 +1,22 @@
 """The Gaussian-mixture belief-propagation receiver."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import choose_budget
-from hmmjoint._engine.observation import Observation, observe, require_reference
+from hmmjoint._engine.observation import observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link
 from hmmjoint._model.posterior import Posterior
 
 MAX_COMPONENTS = 2**14
-_REDONE_AT_ONCE = 2**19  # symbols
 
 
 @dataclass(frozen=True)
@@ -88,36 +87,12 @@ class BeliefPropagation:
             received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr, priors
         )
         require_reference(seen, link)
-        hidden = runner.hidden_rotations(link, seen)
-        rotations = hidden if self.symmetry else 1
-        wanted = runner.DETECTION | {"interference"}
-        if link.interferer is not None and hidden == 1:
-            wanted |= runner.INTERFERER
-        sizing = link, seen.n_symbols, self.components, self.reduction == "merge", rotations
-        usual, larger = (
-            runner.Recipe(
-                budget=choose_budget(*sizing, lost_pilots),
-                wanted=wanted,
-                precision=self.precision,
-                rotations=rotations,
-            )
-            for lost_pilots in (False, True)
+        rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)) if self.symmetry else 1
+        merge = self.reduction == "merge"
+        recipe = runner.Recipe(
+            budget=choose_budget(link, seen.n_symbols, rotations, self.components, merge),
+            wanted=runner.DETECTION | {"interference"},
+            precision=self.precision,
+            symmetry=self.symmetry,
         )
-        return runner.posterior(seen, self._run(seen, link, usual, larger))
-
-    def _run(
-        self, seen: Observation, link: Link, usual: runner.Recipe, larger: runner.Recipe
-    ) -> dict[str, Any]:
-        """Frames that have lost a pilot get the `larger` recipe, whatever their neighbours get."""
-        if usual.budget == larger.budget or not seen.missing.any():
-            return runner.run(seen, link, usual, self.workers)
-        is_pilot = link.desired.known_symbols(seen.n_symbols) != 0
-        damaged = np.flatnonzero(seen.missing.any(axis=1, where=is_pilot))
-        if len(damaged) == len(seen.missing):
-            return runner.run(seen, link, larger, self.workers)
-        fields = runner.run(seen, link, usual, self.workers)
-        step = max(1, _REDONE_AT_ONCE // seen.n_symbols)
-        for frames in (damaged[i : i + step] for i in range(0, len(damaged), step)):
-            for name, array in runner.run(seen.only(frames), link, larger, self.workers).items():
-                fields[name][frames] = array
-        return fields
+        return seen.posterior(**runner.run(seen, link, recipe, self.workers))

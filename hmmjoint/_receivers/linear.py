@@ -55,17 +55,15 @@ class LinearReceiver:
         kalman = runner.Recipe(budget=KALMAN, wanted=runner.DETECTION, precision="double")
         recipe = replace(kalman, assumed=(pilots, None), interferer_is_noise=True)
         fields = runner.run(seen, link, recipe, self.workers)
-        prior, rotations = seen.priors[0], runner.hidden_rotations(link, seen)
+        prior = seen.priors[0]
         for _ in range(self.iterations):
-            llr = fields["extrinsic_llr"] + (0 if prior is None else prior)
+            llr = fields["extrinsic_llrs"][0] + (0 if prior is None else prior)
             del fields  # or two rounds' outputs would be held at once
             symbols, extra_noise = _soft_symbols(link.desired, llr, seen.n_symbols)
-            recipe = replace(
-                kalman, assumed=(symbols, None), extra_noise=extra_noise, rotations=rotations
-            )
+            recipe = replace(kalman, assumed=(symbols, None), extra_noise=extra_noise)
             fields = runner.run(seen, link, recipe, self.workers)
         del fields["log_likelihood"]  # it is not the link's
-        return runner.posterior(seen, fields)
+        return seen.posterior(**fields)
 
 
 def _soft_symbols(

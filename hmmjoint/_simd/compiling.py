@@ -3,17 +3,26 @@
 import contextlib
 import functools
 import hashlib
+import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import codegen
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
+
+from hmmjoint._simd import ports, tracing
+from hmmjoint._simd.control import when
+from hmmjoint._simd.lanes import PRECISIONS
+from hmmjoint._simd.tables import ALIGNMENT
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_SCRATCH_BYTES = 2**31
 
 _CONFIG: Any = numba.config
 _FEATURES = _CONFIG.CPU_FEATURES
@@ -46,40 +55,101 @@ def routine(function: F) -> F:
     return register_jitable(**_OPTIONS)(function)
 
 
-def intrinsic(definition: Callable[..., Any]) -> Any:
-    """Numba's `intrinsic`, whose result is not called with the arguments of its definition."""
-    return numba.extending.intrinsic(definition)
+def _compiled(function: Any, namespace: dict[str, Any], identity: Any) -> Any:
+    """`function` with these globals. It runs without the GIL, and its machine code is kept on disk.
+
+    Numba notices edits to the entry point's own file only, and processes that add signatures to one
+    cache index can race. So each instance has files of its own, named after the processor, the
+    sources in this folder and the `identity`.
+    """
+    if _CONFIG.DISABLE_JIT:
+        raise RuntimeError("hmmjoint's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
+    name = f"{_digest(Path(__file__).parent)}{_FEATURES}{_CONFIG.CPU_NAME}{identity}"
+    twin = types.FunctionType(function.__code__, namespace)
+    twin.__qualname__ += "_" + hashlib.sha256(name.encode()).hexdigest()[:16]
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)
+    with contextlib.suppress(RuntimeError):  # nowhere writable: compile in every process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def _identity(function: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A kernel may call on the sources in its own folder and in this one, and on no others."""
+    sources = _digest(Path(function.__code__.co_filename).parent)
+    return function.__qualname__, sources, tuple(map(numba.typeof, arguments))
 
 
 def kernel(function: F) -> F:
-    """An entry point from Python. It runs without the GIL, and its machine code is kept on disk.
-
-    Numba notices edits to the entry point's own file only, and processes that add signatures to one
-    cache index can race. So each variant has files of its own, named after the sources in its
-    folder and in this one, the processor and the argument types. A kernel may call no others.
-    """
-    sources = _digest(Path(__file__).parent) + _digest(Path(function.__code__.co_filename).parent)
-
-    @functools.cache
-    def variant(argument_types: tuple[Any, ...]) -> Any:
-        identity = f"{sources}{_FEATURES}{_CONFIG.CPU_NAME}{argument_types}"
-        twin = types.FunctionType(function.__code__, function.__globals__)
-        twin.__qualname__ += "_" + hashlib.sha256(identity.encode()).hexdigest()[:16]
-        dispatcher = numba.njit(nogil=True, **_OPTIONS)(twin)
-        with contextlib.suppress(RuntimeError):  # nowhere writable: compile in every process
-            dispatcher.enable_caching()
-        return dispatcher
-
-    chosen: dict[Any, Any] = {}
+    """An entry point from Python, in Numba's own language."""
+    instances: dict[Any, Any] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         key = _fingerprint(arguments)
-        if key not in chosen:
-            chosen[key] = variant(tuple(map(numba.typeof, arguments)))
-        return chosen[key](*arguments)
+        if key not in instances:
+            identity = _identity(function, arguments)
+            instances.setdefault(key, _compiled(function, function.__globals__, identity))
+        return instances[key](*arguments)
 
     return cast(F, call)
+
+
+def traced_kernel(function: Callable[..., Callable[[], None]]) -> Callable[..., None]:
+    """An entry point from Python, called as `kernel(dtype, constants, *arguments)`.
+
+    `function(constants, *arguments)` lays out its tables, and returns what does the work.
+    It is traced once for each `dtype` of the lanes, value of `constants` and type of the arguments.
+    """
+    instances: dict[Any, Any] = {}
+
+    @functools.wraps(function)
+    def call(dtype: Any, constants: Hashable, *arguments: Any) -> None:
+        key = dtype, constants, _fingerprint(arguments)
+        if key not in instances:
+            identity = _identity(function, arguments), np.dtype(dtype), constants
+            body = _tracer(functools.partial(function, constants), np.dtype(dtype), constants)
+            instances.setdefault(key, _compiled(_entry, globals() | {"_body": body}, identity))
+        _with_scratch(instances[key], arguments)
+
+    return call
+
+
+_body: Any = None  # each instance of `_entry` has its own
+
+
+def _entry(scratch: np.ndarray, arguments: tuple[Any, ...]) -> int:
+    return _body(scratch, arguments)
+
+
+def _tracer(function: Callable[..., Any], dtype: np.dtype, subject: Any) -> Any:
+    """A Numba function that returns the scratch memory needed, and does the work if it has that."""
+    vector = ir.VectorType(PRECISIONS[dtype.name].element, lane_count(dtype))
+
+    def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        if subject and sys.stderr and sys.stderr.isatty():
+            print(f"hmmjoint: compiling for {subject}, once only", file=sys.stderr)
+        builder.function.attributes.add("optsize")  # loops over tables are short: don't unroll them
+        memory = context.make_array(call.args[0])(context, builder, values[0])
+        trace = tracing.Trace(builder, vector, memory.data)
+        with tracing.tracing(trace):
+            work = function(*ports.symbolic(context, call.args[1], values[1]))
+            with when(tracing.Index(memory.nitems) >= trace.scratch_used):
+                work()
+        return tracing.index(trace.scratch_used).value
+
+    return intrinsic(lambda _, scratch, arguments: (numba.intp(scratch, arguments), emit))
+
+
+def _with_scratch(instance: Any, arguments: tuple[Any, ...]) -> None:
+    size = instance(np.empty(0, np.uint8), arguments)
+    if size > MAX_SCRATCH_BYTES:
+        raise ValueError(
+            f"the job is too large: it needs {size / 2**30:.1f} GB of working memory per core, and"
+            f" the limit is {MAX_SCRATCH_BYTES / 2**30:.0f} GB"
+        )
+    if size:
+        memory = np.empty(size + ALIGNMENT, np.uint8)
+        instance(memory[-memory.ctypes.data % ALIGNMENT :], arguments)
 
 
 def _fingerprint(value: Any) -> Any:

@@ -2,93 +2,51 @@
 
 import functools
 import math
-from typing import Any, TypeVar
+from typing import Any
 
+from hmmjoint._simd.control import select
 from hmmjoint._simd.lanes import (
     Complex,
     Lanes,
-    Mask,
     Number,
     Operand,
-    leafwise,
     mantissa_and_exponent,
     near_minimax,
     polynomial,
     times_power_of_two,
 )
-from hmmjoint._simd.tracing import formula
 
-T = TypeVar("T")
 LOG_2 = math.log(2)
 
 
-@formula
-def select(mask: Mask, if_true: T, if_false: T) -> T:
-    """Choose per lane between two values or two like records."""
-    builder = mask.builder
-    return leafwise(
-        lambda a, b: type(a)(builder, builder.select(mask.value, a.value, b.value)),
-        if_true,
-        if_false,
-    )
-
-
-@formula
-def filled(like: T, value: Operand) -> T:
-    """A record shaped as `like`, with `value` everywhere."""
-    return leafwise(lambda leaf: leaf.lift(value), like)
-
-
-@formula
-def cast(like: Number, value: Complex) -> Number:
-    """`value` as a number of the kind of `like`, which on a real link drops the imaginary part."""
-    return value if isinstance(like, Complex) else value.real
-
-
-@formula
-def maximum(a: Lanes, b: Operand) -> Lanes:
+def maximum(a: Any, b: Operand) -> Any:
     """The greater, or `b` where `a` is NaN."""
-    return select(a > b, a, a.lift(b))
+    return select(a > b, a, b)
 
 
-@formula
-def minimum(a: Lanes, b: Operand) -> Lanes:
+def minimum(a: Any, b: Operand) -> Any:
     """The lesser, or `b` where `a` is NaN."""
-    return select(a < b, a, a.lift(b))
+    return select(a < b, a, b)
 
 
-@formula
 def sqrt(x: Lanes) -> Lanes:
     return x.intrinsic("sqrt")
 
 
-@formula
 def conj(z: Number) -> Number:
     return Complex(z.real, -z.imag) if isinstance(z, Complex) else z
 
 
-@formula
-def add_dot(total: Lanes, a: Number, b: Number) -> Lanes:
+def add_dot(total: Operand, a: Number, b: Number) -> Lanes:
     """total + Re(a b*), in an order that fuses."""
-    total = total + a.real * b.real
-    return total + a.imag * b.imag if isinstance(a, Complex) else total
+    return total + a.real * b.real + a.imag * b.imag
 
 
-@formula
-def add_inner(total: Number, a: Complex, b: Complex) -> Number:
-    """total + a b*. A real total takes the real part: it stands for two real models."""
-    if isinstance(total, Complex):
-        return Complex(add_dot(total.real, a, b), total.imag + a.imag * b.real - a.real * b.imag)
-    return add_dot(total, a, b)
-
-
-@formula
 def dot(a: Number, b: Number) -> Lanes:
     """Re(a b*)."""
-    return add_dot(a.real.lift(-0.0), a, b)  # adding -0.0 is free; adding 0.0 is not
+    return add_dot(0, a, b)
 
 
-@formula
 def abs2(z: Number) -> Lanes:
     return dot(z, z)
 
@@ -107,7 +65,6 @@ def _log1p_series(degree: int) -> list[float]:
     return near_minimax(taylor, math.sqrt(0.5) - 1, math.sqrt(2) - 1, degree)
 
 
-@formula
 def exp(x: Lanes) -> Lanes:
     """e^x for x up to 80 (700 in double). Exactly 0 at NaN and below `least_exponent`."""
     rounder = 1.5 * 2.0**x.precision.mantissa_bits  # adding it rounds to a whole number
@@ -117,7 +74,6 @@ def exp(x: Lanes) -> Lanes:
     return select(x > x.precision.least_exponent, power, x.lift(0))
 
 
-@formula
 def log(x: Lanes) -> Lanes:
     """The logarithm of a positive normal number. At 0 it is finite: about -88 (-709 in double)."""
     mantissa, exponent = mantissa_and_exponent(x)
@@ -125,18 +81,15 @@ def log(x: Lanes) -> Lanes:
     return f * polynomial(_log1p_series(x.precision.log_degree), f) + exponent * LOG_2
 
 
-@formula
-def softplus(x: Lanes) -> Any:
+def softplus(x: Lanes) -> Lanes:
     """log(1 + e^x)."""
     return maximum(x, 0) + log(1 + exp(-abs(x)))
 
 
-@formula
 def log_add(a: Lanes, b: Lanes) -> Lanes:
     """log(e^a + e^b); either or both may be -inf."""
     return maximum(a, b) + log(1 + exp(-abs(a - b)))
 
 
-@formula
 def floor(x: Lanes) -> Lanes:
     return x.intrinsic("floor")

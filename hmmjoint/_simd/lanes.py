@@ -1,20 +1,23 @@
 """Numbers that hold one value per frame, in the lanes of a vector register.
 
-Arithmetic on `Lanes` emits LLVM instructions. `tracing.formula` makes functions of them callable
-from compiled loops, so one source serves float32 and float64, real and complex.
+One source serves float32 and float64, real and complex. Adding the integer 0 or multiplying by the
+integers 0 and 1 emits nothing, so a matrix's known zeros are free.
 """
 
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-T = TypeVar("T")
+from hmmjoint._simd.tracing import Condition, Index, Symbol, current, emit
+
 Operand = Any  # Lanes, Complex or a Python number
+Number = Any  # Lanes on a real link, Complex on a complex one
+WORD = ir.IntType(32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,67 +38,79 @@ PRECISIONS = {
 }
 
 
-class Vector:
-    """An LLVM vector value and the builder that extends it."""
-
-    def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
-        self.builder, self.value = builder, value
-
-    def __bool__(self) -> bool:
-        raise TypeError("lanes can't steer a branch: use select")
-
-
-class Mask(Vector):
+class Mask(Condition):
     """One truth value per lane."""
 
-    def __and__(self, other: "Mask") -> "Mask":
-        return Mask(self.builder, self.builder.and_(self.value, other.value))
-
-    def __or__(self, other: "Mask") -> "Mask":
-        return Mask(self.builder, self.builder.or_(self.value, other.value))
-
-    def __xor__(self, other: "Mask") -> "Mask":
-        return Mask(self.builder, self.builder.xor(self.value, other.value))
-
-    def __invert__(self) -> "Mask":
-        return Mask(self.builder, self.builder.not_(self.value))
+    def lift(self, other: Any) -> "Mask":
+        if isinstance(other, Mask):
+            return other
+        return Mask(_broadcast(other.value, self.value.type.count))
 
 
-def _arithmetic(instruction: str, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: "Lanes", other: Operand) -> Any:
-        if isinstance(other, Complex):
-            return NotImplemented
-        left, right = (self.lift(other), self) if reflected else (self, self.lift(other))
-        # Fused multiply-add is the only liberty: full fast-math would break infinities.
-        emit = getattr(self.builder, instruction)
-        return Lanes(self.builder, emit(left.value, right.value, flags=("contract",)))
+def _broadcast(element: ir.Value, count: int) -> ir.Value:
+    first = emit().insert_element(ir.VectorType(element.type, 1)(None), element, WORD(0))
+    return emit().shuffle_vector(first, first, ir.VectorType(WORD, count)(None))
 
-    return method
+
+def _is(number: Operand, constant: int) -> bool:
+    return type(number) is int and number == constant
+
+
+def _alike(a: "Lanes", b: Operand) -> tuple[ir.Value, ir.Value]:
+    """The operands' values, where one that has a single lane fills the other's."""
+    like = b if isinstance(b, Lanes) and a.value.type.count == 1 else a
+    return like.lift(a).value, like.lift(b).value
 
 
 def _comparison(relation: str) -> Callable[..., Any]:
-    def method(self: "Lanes", other: Operand) -> Mask:
-        builder = self.builder
-        return Mask(builder, builder.fcmp_ordered(relation, self.value, self.lift(other).value))
-
-    return method
+    return lambda self, other: Mask(emit().fcmp_ordered(relation, *_alike(self, other)))
 
 
-class Lanes(Vector):
-    """One real number per lane."""
+def _compute(instruction: str, operands: Sequence[ir.Value]) -> "Lanes":
+    # Fused multiply-add is the only liberty: full fast-math would break infinities.
+    return Lanes(getattr(emit(), instruction)(*operands, flags=("contract",)))
 
-    __add__, __radd__ = _arithmetic("fadd"), _arithmetic("fadd", True)
-    __sub__, __rsub__ = _arithmetic("fsub"), _arithmetic("fsub", True)
-    __mul__, __rmul__ = _arithmetic("fmul"), _arithmetic("fmul", True)
-    __truediv__, __rtruediv__ = _arithmetic("fdiv"), _arithmetic("fdiv", True)
-    __lt__, __le__, __eq__ = _comparison("<"), _comparison("<="), _comparison("==")
-    __gt__, __ge__, __ne__ = _comparison(">"), _comparison(">="), _comparison("!=")
+
+class Lanes(Symbol):
+    """One real number per lane. A scalar is a single lane of double precision."""
+
+    imag = 0
+
+    def __add__(self, other: Operand) -> Any:
+        if isinstance(other, Complex):
+            return other + self
+        return self if _is(other, 0) else _compute("fadd", _alike(self, other))
+
+    def __mul__(self, other: Operand) -> Any:
+        if isinstance(other, Complex):
+            return other * self
+        if _is(other, 0) or _is(other, 1):
+            return self if other else 0
+        return _compute("fmul", _alike(self, other))
+
+    def __sub__(self, other: Operand) -> Any:
+        if isinstance(other, Complex):
+            return -other + self
+        return self if _is(other, 0) else _compute("fsub", _alike(self, other))
+
+    def __rsub__(self, other: Operand) -> "Lanes":
+        return -self if _is(other, 0) else self.lift(other) - self
+
+    def __truediv__(self, other: Operand) -> "Lanes":
+        return _compute("fdiv", _alike(self, other))
+
+    def __rtruediv__(self, other: Operand) -> "Lanes":
+        return self.lift(other) / self
 
     def __neg__(self) -> "Lanes":
-        return Lanes(self.builder, self.builder.fneg(self.value, flags=("contract",)))
+        return _compute("fneg", [self.value])
 
     def __abs__(self) -> "Lanes":
         return self.intrinsic("fabs")
+
+    __radd__, __rmul__ = __add__, __mul__
+    __lt__, __le__, __eq__ = _comparison("<"), _comparison("<="), _comparison("==")
+    __gt__, __ge__, __ne__ = _comparison(">"), _comparison(">="), _comparison("!=")
 
     @property
     def real(self) -> "Lanes":
@@ -106,41 +121,58 @@ class Lanes(Vector):
         return next(p for p in PRECISIONS.values() if p.element == self.value.type.element)
 
     def lift(self, other: Operand) -> "Lanes":
-        """`other` as lanes like these."""
-        if isinstance(other, Lanes):
-            return other
-        return Lanes(self.builder, self.value.type([float(other)] * self.value.type.count))
+        """The real part of `other`, with as many lanes as these and their precision."""
+        kind = self.value.type
+        if isinstance(other, Index):
+            return Lanes(_broadcast(emit().sitofp(other.value, kind.element), kind.count))
+        if not isinstance(other.real, Lanes):
+            return Lanes(kind([float(other.real)] * kind.count))
+        value = other.real.converted(kind.element).value
+        if value.type.count != kind.count:
+            value = _broadcast(emit().extract_element(value, WORD(0)), kind.count)
+        return Lanes(value)
+
+    def converted(self, element: ir.Type) -> "Lanes":
+        if element == self.value.type.element:
+            return self
+        convert = emit().fpext if element == ir.DoubleType() else emit().fptrunc
+        return Lanes(convert(self.value, ir.VectorType(element, self.value.type.count)))
 
     def intrinsic(self, name: str) -> "Lanes":
         kind = self.value.type
         symbol = f"llvm.{name}.v{kind.count}f{self.precision.bits}"
         signature = ir.FunctionType(kind, [kind])
-        function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
-        return Lanes(self.builder, self.builder.call(function, [self.value]))
+        function = cgutils.get_or_insert_function(emit().module, signature, symbol)
+        return Lanes(emit().call(function, [self.value]))
+
+
+def lanes(number: Operand) -> Lanes:
+    """A real number in every lane, in the working precision."""
+    return Lanes(current().vector(None)).lift(number)
+
+
+def scalar(element: ir.Value) -> Lanes:
+    return Lanes(_broadcast(element, 1)).converted(ir.DoubleType())
 
 
 @dataclasses.dataclass(frozen=True)
 class Complex:
     """One complex number per lane. It mixes with `Lanes` at the cost of real arithmetic."""
 
-    real: Lanes
-    imag: Lanes
+    real: Operand
+    imag: Operand
 
     def __add__(self, other: Operand) -> "Complex":
-        if isinstance(other, Complex):
-            return Complex(self.real + other.real, self.imag + other.imag)
-        return Complex(self.real + other, self.imag)
+        return Complex(self.real + other.real, self.imag + other.imag)
 
     def __sub__(self, other: Operand) -> "Complex":
-        return self + -other
+        return Complex(self.real - other.real, self.imag - other.imag)
 
-    def __mul__(self, other: Operand) -> "Complex":
-        if isinstance(other, Complex):
-            return Complex(
-                self.real * other.real - self.imag * other.imag,
-                self.real * other.imag + self.imag * other.real,
-            )
-        return Complex(self.real * other, self.imag * other)
+    def __rsub__(self, other: Operand) -> "Complex":
+        return -self + other
+
+    def __mul__(self, other: Operand) -> Number:
+        return add_product(0, self, other)
 
     def __neg__(self) -> "Complex":
         return Complex(-self.real, -self.imag)
@@ -148,19 +180,11 @@ class Complex:
     __radd__, __rmul__ = __add__, __mul__
 
 
-Number = Any  # Lanes on a real link, Complex on a complex one
-
-
-def parts(record: Any) -> list[Any]:
-    return [getattr(record, field.name) for field in dataclasses.fields(record)]
-
-
-def leafwise(function: Callable[..., Any], first: T, *others: T) -> T:
-    """Apply `function` to the matching vectors of like records."""
-    if isinstance(first, Vector):
-        return function(first, *others)
-    columns = zip(*map(parts, (first, *others)), strict=True)
-    return type(first)(*(leafwise(function, *column) for column in columns))
+def add_product(total: Operand, a: Operand, b: Operand) -> Number:
+    """total + a b, in an order that fuses."""
+    real = total.real + a.real * b.real - a.imag * b.imag
+    imag = total.imag + a.real * b.imag + a.imag * b.real
+    return real if _is(imag, 0) else Complex(real, imag)
 
 
 def polynomial(coefficients: Sequence[float], x: Lanes) -> Lanes:
@@ -180,21 +204,21 @@ def near_minimax(series: Sequence[float], low: float, high: float, degree: int) 
 def _integers(x: Lanes) -> tuple[ir.Value, Callable[[int], ir.Constant]]:
     """The bit patterns of `x`, and a maker of integer constants to go with them."""
     kind = ir.VectorType(ir.IntType(x.precision.bits), x.value.type.count)
-    return x.builder.bitcast(x.value, kind), lambda n: kind([n] * kind.count)
+    return emit().bitcast(x.value, kind), lambda n: kind([n] * kind.count)
 
 
 def times_power_of_two(x: Lanes, biased: Lanes) -> Lanes:
     """x 2^n, where n sits in the lowest mantissa bits of `biased`."""
-    builder, (n, constant) = x.builder, _integers(biased)
+    builder, (n, constant) = emit(), _integers(biased)
     bits = builder.add(_integers(x)[0], builder.shl(n, constant(x.precision.mantissa_bits)))
-    return Lanes(builder, builder.bitcast(bits, x.value.type))
+    return Lanes(builder.bitcast(bits, x.value.type))
 
 
 def mantissa_and_exponent(x: Lanes) -> tuple[Lanes, Lanes]:
     """m from sqrt(1/2) to sqrt(2) and a whole n, with x = m 2^n."""
-    builder, (bits, constant) = x.builder, _integers(x)
+    builder, (bits, constant) = emit(), _integers(x)
     shift = constant(x.precision.mantissa_bits)
     n = builder.ashr(builder.sub(bits, _integers(x.lift(math.sqrt(0.5)))[0]), shift)
     m = builder.bitcast(builder.sub(bits, builder.shl(n, shift)), x.value.type)
     narrow = builder.trunc(n, ir.VectorType(ir.IntType(32), n.type.count))  # AVX2 lacks int64's
-    return Lanes(builder, m), Lanes(builder, builder.sitofp(narrow, x.value.type))
+    return Lanes(m), Lanes(builder.sitofp(narrow, x.value.type))

@@ -1,183 +1,107 @@
-"""Tables of lanes or records in scratch memory, with no bounds checks or reference counts.
+"""Tables of symbols or records in scratch memory, with no bounds checks."""
 
-`table[i]` is an item, or a row if the table has more axes. In a one-axis table of `Lanes` or
-`Complex`, `table[i, lane]` is one frame's number: that is how data enters and leaves.
-"""
+import math
+from collections.abc import Iterator
+from typing import Any
 
-import operator
-from typing import Any, NamedTuple
-
-import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hmmjoint._simd.compiling import inline, intrinsic
-from hmmjoint._simd.lanes import Complex
-from hmmjoint._simd.tracing import Traced
+from hmmjoint._simd.control import fold, select
+from hmmjoint._simd.lanes import WORD, Lanes, lanes, scalar
+from hmmjoint._simd.records import conformed, leaves, rebuilt
+from hmmjoint._simd.tracing import INTEGER, Count, Index, current, emit, index, width
 
-Table = Any
-_INDEX = ir.IntType(64)
-_ALIGNMENT = 128  # of the widest lanes
-
-
-class _TableType(types.Type):
-    def __init__(self, item: Traced, axes: int) -> None:
-        self.item, self.axes = item, axes
-        super().__init__(f"Table{axes}[{item}]")
-
-    @property
-    def row(self) -> Any:
-        return self.item if self.axes == 1 else _TableType(self.item, self.axes - 1)
-
-    @property
-    def scalar(self) -> Any:
-        return types.complex128 if self.item.structure.kind is Complex else types.float64
+ALIGNMENT = 64  # of the widest lanes
+_IN_REGISTERS = 13  # vectors that can be gathered at once, with 16 registers
 
 
-@register_model(_TableType)
-class _TableModel(models.PrimitiveModel):
-    """The address, then the stride in items of every axis but the last."""
+class Choice:
+    """An index that differs by lane, from `numbers` that are whole. It is below `count`."""
 
-    def __init__(self, manager: Any, kind: _TableType) -> None:
-        members = [kind.item.struct.as_pointer()] + [_INDEX] * (kind.axes - 1)
-        super().__init__(manager, kind, ir.LiteralStructType(members))
+    def __init__(self, numbers: Lanes, count: Count | None = None) -> None:
+        whole = emit().fptosi(numbers.value, ir.VectorType(WORD, width()))
+        self.numbers, self._count = numbers, count
+        self._memory = cgutils.alloca_once(emit(), whole.type)
+        emit().store(whole, self._memory)
 
+    def in_lane(self, lane: Count) -> Index:
+        words = emit().bitcast(self._memory, WORD.as_pointer())
+        return Index(emit().sext(emit().load(emit().gep(words, [index(lane).value])), INTEGER))
 
-def _address(builder: Any, table: ir.Value, index: ir.Value) -> ir.Value:
-    builder.function.attributes.add("optsize")  # loops over tables are short: don't unroll them
-    if len(table.type) > 1:
-        index = builder.mul(index, builder.extract_value(table, 1))
-    return builder.gep(builder.extract_value(table, 0), [index], inbounds=True)
+    def gather(self, like: Any, row: Any) -> Any:
+        """In each lane, the chosen one of the records `row(i)`.
 
+        Blending whole rows is faster than the processor's own gather.
+        """
+        if self._count is None:
+            return fold(index(width()), like, lambda a, i: self._blend(a, self.in_lane(i), row))
+        few = index(self._count) <= width()
 
-def _vector_addresses(builder: Any, item: Traced, address: ir.Value) -> list[ir.Value]:
-    return [cgutils.gep_inbounds(builder, address, 0, i) for i in range(len(item.struct))]
+        def step(total: Any, i: Index) -> Any:
+            return self._blend(total, select(few, i, self.in_lane(i)), row)
 
+        return fold(select(few, self._count, width()), like, step)
 
-def _lane_addresses(builder: Any, item: Traced, table: ir.Value, where: ir.Value) -> list[ir.Value]:
-    index, lane = cgutils.unpack_tuple(builder, where, 2)
-    pointer = item.vector().element.as_pointer()
-    vectors = _vector_addresses(builder, item, _address(builder, table, index))
-    return [builder.gep(builder.bitcast(vector, pointer), [lane]) for vector in vectors]
-
-
-_LANE = types.UniTuple(types.intp, 2)
-
-
-@type_callable(operator.getitem)
-def _type_get(_: Any) -> Any:
-    def typer(table: Any, where: Any) -> Any:
-        if not isinstance(table, _TableType):
-            return None
-        if isinstance(where, types.Integer):
-            return table.row(table, types.intp)
-        return table.scalar(table, _LANE)
-
-    return typer
+    def _blend(self, total: Any, i: Index, row: Any) -> Any:
+        return select(self.numbers == i, row(i), total)
 
 
-@type_callable(operator.setitem)
-def _type_set(_: Any) -> Any:
-    def typer(table: Any, where: Any, value: Any) -> Any:
-        if not isinstance(table, _TableType):
-            return None
-        if isinstance(where, types.Integer):
-            return types.none(table, types.intp, table.item)
-        return types.none(table, _LANE, table.scalar)
+class Table:
+    """Uninitialised room for items with the types of `like`.
 
-    return typer
-
-
-@lower_builtin(operator.getitem, _TableType, types.Integer)
-def _get(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    kind, address = call.args[0], _address(builder, *values)
-    if kind.axes == 1:
-        members = [builder.load(a) for a in _vector_addresses(builder, kind.item, address)]
-    else:
-        members = [address, *cgutils.unpack_tuple(builder, values[0], kind.axes)[2:]]
-    return cgutils.make_anonymous_struct(builder, members)
-
-
-@lower_builtin(operator.setitem, _TableType, types.Integer, Traced)
-def _set(context: Any, builder: Any, call: Any, values: Any) -> None:
-    table, index, item = values
-    addresses = _vector_addresses(builder, call.args[2], _address(builder, table, index))
-    for i, address in enumerate(addresses):
-        builder.store(builder.extract_value(item, i), address)
-
-
-@lower_builtin(operator.getitem, _TableType, _LANE)
-def _get_lane(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    item = call.args[0].item
-    halves = [
-        context.cast(builder, builder.load(address), getattr(types, item.dtype), types.float64)
-        for address in _lane_addresses(builder, item, *values)
-    ]
-    return cgutils.make_anonymous_struct(builder, halves) if len(halves) == 2 else halves[0]
-
-
-@lower_builtin(operator.setitem, _TableType, _LANE, types.Number)
-def _set_lane(context: Any, builder: Any, call: Any, values: Any) -> None:
-    item, (table, where, number) = call.args[0].item, values
-    addresses = _lane_addresses(builder, item, table, where)
-    halves = cgutils.unpack_tuple(builder, number, 2) if len(addresses) == 2 else [number]
-    for half, address in zip(halves, addresses, strict=True):
-        builder.store(
-            context.cast(builder, half, types.float64, getattr(types, item.dtype)), address
-        )
-
-
-class Arena(NamedTuple):
-    """Scratch memory that the caller owns, handed out in order.
-
-    A kernel lays out all its tables, then returns at once if the arena is `too_small`.
-    `with_scratch` calls it again with enough.
+    It is indexed on all its axes at once. The first index may be a `Choice`.
     """
 
-    memory: np.ndarray
-    used: np.ndarray
+    def __init__(self, like: Any, *shape: Count) -> None:
+        trace, kinds = current(), [leaf.value.type for leaf in leaves(like)]
+        self.like, self._shape, self._kind = like, shape, kinds[0]
+        start = emit().gep(trace.scratch, [index(trace.scratch_used).value])
+        self._start = emit().bitcast(start, ir.ArrayType(self._kind, len(kinds)).as_pointer())
+        leaf_bytes = 8 if self._kind == INTEGER else width() * lanes(0).precision.bits // 8
+        size = math.prod(shape, start=index(len(kinds) * leaf_bytes))  # type: ignore[type-var]
+        trace.scratch_used += (size + ALIGNMENT - 1) & -ALIGNMENT
 
+    def _addresses(self, first: Count, rest: Any, fields: range | None = None) -> Iterator[Any]:
+        flat = index(first)
+        for i, extent in zip(rest, self._shape[1:], strict=True):
+            flat = flat * extent + i
+        for field in fields or range(len(leaves(self.like))):
+            yield emit().gep(self._start, [flat.value, WORD(field)], inbounds=True)
 
-@intrinsic
-def table(_: Any, arena: Any, like: Traced, shape: Any) -> Any:
-    """An uninitialised table of items of the type of `like`, with the tuple `shape`."""
-    kind, shape = _TableType(like, len(shape)), types.UniTuple(types.intp, len(shape))
+    def __getitem__(self, where: Any) -> Any:
+        first, *rest = where if isinstance(where, tuple) else (where,)
+        if not isinstance(first, Choice):
+            return rebuilt(self.like, map(emit().load, self._addresses(first, rest)))
+        every, found = range(len(leaves(self.like))), []
+        for fields in (every[i : i + _IN_REGISTERS] for i in every[::_IN_REGISTERS]):
 
-    def emit(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        arrays = zip(arena, cgutils.unpack_tuple(builder, values[0]), strict=True)
-        memory, used = (context.make_array(t)(context, builder, v).data for t, v in arrays)
-        strides = [_INDEX(1)]
-        for extent in reversed(cgutils.unpack_tuple(builder, values[2])):
-            strides.insert(0, builder.mul(strides[0], extent))
-        size = builder.mul(strides[0], _INDEX(context.get_abi_sizeof(like.struct)))
-        offset = builder.load(used)
-        builder.store(builder.add(offset, size), used)
-        start = builder.bitcast(builder.gep(memory, [offset]), like.struct.as_pointer())
-        return cgutils.make_anonymous_struct(builder, [start, *strides[1:-1]])
+            def row(i: Index, fields: range = fields) -> tuple[Lanes, ...]:
+                return tuple(Lanes(emit().load(a)) for a in self._addresses(i, rest, fields))
 
-    return kind(arena, like, shape), emit
+            found += first.gather((lanes(0),) * len(fields), row)
+        return rebuilt(self.like, (leaf.value for leaf in found))
 
+    def __setitem__(self, where: Any, item: Any) -> None:
+        first, *rest = where if isinstance(where, tuple) else (where,)
+        if isinstance(first, Choice):  # of a table of plain lanes, and an item that they share
+            for lane in range(width()):
+                self.set_lane(first.in_lane(lane), lane, item)
+            return
+        values = leaves(conformed(self.like, item))
+        for leaf, address in zip(values, self._addresses(first, rest), strict=True):
+            emit().store(leaf.value, address)
 
-@inline
-def too_small(arena: Arena) -> bool:
-    return arena.used[0] > len(arena.memory)
+    def _elements(self, i: Count, lane: Count) -> Iterator[Any]:
+        for address in self._addresses(i, ()):
+            elements = emit().bitcast(address, self._kind.element.as_pointer())
+            yield emit().gep(elements, [index(lane).value])
 
+    def lane(self, i: Count, lane: Count) -> Any:
+        """One frame's item, as scalars."""
+        return rebuilt(self.like, (scalar(emit().load(a)).value for a in self._elements(i, lane)))
 
-MAX_SCRATCH_BYTES = 2**31
-
-
-def with_scratch(kernel: Any, *arguments: Any) -> None:
-    """Call `kernel(arena, *arguments)` with the memory that it asks for."""
-    empty = Arena(np.empty(0, np.uint8), np.zeros(1, np.int64))
-    kernel(empty, *arguments)
-    size = int(empty.used[0])
-    if size > MAX_SCRATCH_BYTES:
-        raise ValueError(
-            f"the job is too large: it needs {size / 2**30:.1f} GB of working memory per core, and"
-            f" the limit is {MAX_SCRATCH_BYTES / 2**30:.0f} GB"
-        )
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    aligned = memory[-memory.ctypes.data % _ALIGNMENT :]
-    kernel(Arena(aligned, np.zeros(1, np.int64)), *arguments)
+    def set_lane(self, i: Count, lane: Count, number: Any) -> None:
+        """Set one frame's entry in a table of plain lanes."""
+        value = Lanes(ir.VectorType(self._kind.element, 1)(None)).lift(number).value
+        emit().store(emit().extract_element(value, WORD(0)), next(self._elements(i, lane)))

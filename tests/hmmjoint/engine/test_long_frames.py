@@ -24,7 +24,7 @@ def test_windows_match_unsplit_processing(receiver, monkeypatch):
     frames = hj.simulate(LINK, 2, 40_001, rng)
     frames.received[1, 20_000:20_100] = 0
     prior = rng.normal(size=frames.bits.shape)
-    assert windows.windows_per_frame(LINK, 40_001) > 1
+    assert windows.windows_per_frame(windows.margins(LINK, 50), 40_001) > 1
     split = receiver(frames.received, LINK, prior_llr=prior)
     assert_same(replace(receiver, workers=1)(frames.received[1], LINK, prior[1]), split, 1)
     monkeypatch.setattr(windows, "_SHORTEST_CUT_FRAME", 10**9)

@@ -8,21 +8,22 @@ import numpy as np
 import pytest
 
 import hmmjoint as hj
-from hmmjoint._simd.compiling import kernel
+from hmmjoint._simd.compiling import traced_kernel
+from hmmjoint._simd.control import loop
 from hmmjoint._simd.elementary import exp, log
-from hmmjoint._simd.ports import gather, scatter
-from hmmjoint._simd.tables import table, too_small, with_scratch
-from hmmjoint._simd.tracing import width, zero_lanes
+from hmmjoint._simd.ports import Rows
+from hmmjoint._simd.tracing import width
 
 
-@kernel
-def exp_and_log(arena, like, values, out):
-    port = table(arena, zero_lanes(like), (1,))
-    if too_small(arena):
-        return
-    for first in range(0, len(values), width(zero_lanes(like))):
-        scatter(exp(gather(values, first, (0,), 1.0, port)), 1.0, out, first, (0,), port)
-        scatter(log(gather(values, first, (1,), 1.0, port)), 1.0, out, first, (1,), port)
+@traced_kernel
+def exp_and_log(_, values, out):
+    def work():
+        for vector in loop((values.shape[0] + width() - 1) // width()):
+            rows = Rows(vector * width(), values.shape[0])
+            for column, function in enumerate((exp, log)):
+                rows.write(function(rows.read(values, (column,))), out, (column,))
+
+    return work
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 4e-7), (np.float64, 1e-15)])
@@ -31,7 +32,7 @@ def test_exp_and_log_are_accurate(dtype, tolerance):
     x[:2] = [[-np.inf, 1], [0, 1]]
     x = x.astype(dtype).astype(float)
     out = np.empty_like(x)
-    with_scratch(exp_and_log, dtype(0), x, out)
+    exp_and_log(dtype, None, x, out)
     assert out[:2].tolist() == [[0, 0], [1, 0]]
     for got, expected in ((np.log(out[2:, 0]), x[2:, 0]), (out[:, 1], np.log(x[:, 1]))):
         np.testing.assert_allclose(got, expected, rtol=tolerance, atol=tolerance)
@@ -56,11 +57,11 @@ def test_the_cache_is_reused_but_never_stale_and_need_not_be_writable(tmp_path):
         )
         return float(output.split()[-1]), "data loaded" in output
 
-    kernels = tmp_path / "hmmjoint/_model"
+    kernels = tmp_path / "hmmjoint/_simd"
     value, loaded = draw()
     assert not loaded
     assert draw() == (value, True)
-    callee = tmp_path / "hmmjoint/_simd/elementary.py"
+    callee = kernels / "elementary.py"
     callee.write_text(callee.read_text().replace('x.intrinsic("sqrt")', '2 * x.intrinsic("sqrt")'))
     assert draw() == (2 * value, False)
     shutil.rmtree(kernels / "__pycache__")

@@ -1,0 +1,136 @@
+"""The state that stands for a link's fading, and how well a filter can know it."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._kernel.job import Dynamics
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
+
+Array = NDArray[Any]
+
+MAX_STATE = 12
+_JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users: states of at most 8
+_LOOK_AHEAD = 4  # symbols over which two states are compared
+_DOUBLINGS = 24
+
+# The least variance, against the prior's 1, that each precision can resolve.
+_FLOOR = {"single": 1e-5, "double": 1e-13}
+_SAFE_IN_SINGLE = 1e-4
+
+
+class Approximation(NamedTuple):
+    """Choices in how a link is tracked."""
+
+    order: int | None = None  # of the autoregressions that stand for Jakes fading
+    padded: bool = False  # to that order, with idle entries, so that one kernel serves every law
+    desired_only: bool = False
+
+
+_USUAL = Approximation()
+
+
+class Tracking(NamedTuple):
+    """A link as the filters see it. Powers are relative to the link's total."""
+
+    orders: tuple[int, ...]
+    powers: tuple[float, ...]
+    dynamics: Dynamics
+    mixed: bool  # whether the Gaussian users are tracked as a subspace
+    memory: float  # in symbols: how long the fading takes to lose a factor e of correlation
+
+
+def _is_anonymous(user: User) -> bool:
+    return user.constellation is GAUSSIAN and not user.pilots and not user.preamble
+
+
+def _transition(user: User, order: int, noise_variance: float) -> Array:
+    if _is_anonymous(user):  # its symbols' phases hide an offset
+        return user.fading.transition(min(order, 2), noise_variance / user.power)
+    a = user.fading.transition(order, noise_variance / user.power)
+    return a * np.exp(2j * np.pi * user.frequency_offset)
+
+
+@functools.lru_cache(maxsize=64)
+def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
+    """Each user's state in turn, in one block-diagonal model.
+
+    Only the subspace of several Gaussian users shows in the samples. They are all given their mean
+    power and the law of the fastest, so that any basis of it is as good as another.
+    """
+    users = link.users[:1] if approximation.desired_only else link.users
+    order = approximation.order or _JAKES_ORDERS[len(users)]
+    powers = [user.power / link.total_power for user in users]
+    blocks = [_transition(user, order, link.noise_variance) for user in users]
+    if approximation.padded:
+        blocks = [np.pad(block, (0, max(order - len(block), 0))) for block in blocks]
+    anonymous = [k for k, user in enumerate(users) if _is_anonymous(user)]
+    mixed = 1 < len(anonymous) == sum(user.constellation is GAUSSIAN for user in users)
+    if mixed:
+        fastest = blocks[min(anonymous, key=lambda k: users[k].correlation)]
+        power = sum(powers[k] for k in anonymous) / len(anonymous)
+        for k in anonymous:
+            blocks[k], powers[k] = fastest, power
+    orders = tuple(map(len, blocks))
+    if sum(orders) > MAX_STATE:
+        raise ValueError(
+            f"the users' fading needs a state of {' + '.join(map(str, orders))} entries, and the"
+            f" limit is {MAX_STATE} in all: use autoregressions of lower order"
+        )
+    a = np.zeros((sum(orders),) * 2, complex)
+    for block, end in zip(blocks, np.cumsum(orders), strict=True):
+        a[end - len(block) : end, end - len(block) : end] = block
+    both = np.array([a, a.conj().T])
+    metric = np.concatenate([p * _reach(block) for p, block in zip(powers, blocks, strict=True)])
+    dynamics = Dynamics(both, np.eye(len(a)) - both @ both[::-1], metric)
+    slowest = float(abs(np.linalg.eigvals(a)).max())
+    return Tracking(orders, tuple(powers), dynamics, mixed, 1 / max(1 - slowest, 1e-16))
+
+
+def _reach(a: Array) -> Array:
+    """The mean square of each entry's effect on the next few values of h."""
+    rows = [np.linalg.matrix_power(a, lag)[0] for lag in range(_LOOK_AHEAD)]
+    reach = np.mean(np.abs(rows) ** 2, axis=0)
+    return reach / reach.sum()
+
+
+@functools.lru_cache(maxsize=64)
+def least_covariance(link: Link, approximation: Approximation = _USUAL) -> Array:
+    """The steady covariance of the predicted state, if each user were alone and its symbols known.
+
+    It solves the Riccati equation, by doubling the number of steps.
+    """
+    tracking = tracking_of(link, approximation)
+    a, p = tracking.dynamics.transition[0], tracking.dynamics.innovation[0]
+    noise = max(link.noise_variance / link.total_power, _FLOOR["double"])
+    information = np.zeros(len(a))
+    information[np.cumsum((0, *tracking.orders[:-1]))] = np.array(tracking.powers) / noise
+    g = np.diag(information)
+    for _ in range(_DOUBLINGS):
+        w = np.linalg.inv(np.eye(len(a)) + p @ g)
+        a, g, p = a @ w @ a, g + a.conj().T @ g @ w @ a, p + a @ w @ p @ a.conj().T
+    return p
+
+
+@functools.lru_cache(maxsize=64)
+def choose_precision(link: Link, precision: str, approximation: Approximation) -> str:
+    """Single, where its rounding is far below the least variance that a filter will hold."""
+    tracking, noise = tracking_of(link, approximation), link.noise_variance / link.total_power
+    gained = np.diag(tracking.dynamics.innovation[0]).real
+    innovation = np.add.reduceat(gained, np.cumsum((0, *tracking.orders[:-1]))).min()
+    if precision == "auto":
+        least = np.linalg.eigvalsh(least_covariance(link, approximation))[0]
+        precision = "single" if min(least, innovation, 10 * noise) >= _SAFE_IN_SINGLE else "double"
+    if max(innovation, noise) < _FLOOR[precision] or noise < _FLOOR[precision] ** 2:
+        remedy = 'use precision="auto"' if precision == "single" else "raise noise_variance"
+        raise ValueError(
+            f"{precision} precision can't resolve a link whose fading gains a variance of"
+            f" {max(innovation, 0):.2g} a symbol, with noise {-10 * math.log10(noise):.0f} dB below"
+            f" the signal: {remedy}"
+        )
+    return precision

@@ -1,0 +1,90 @@
+"""Rotations of the channels of users that have no pilots.
+
+Turning such a user's channel one way and its symbols the other changes nothing that is received.
+So one component stands for all its rotations, and is aligned before it meets another.
+"""
+
+import cmath
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from hmmjoint._kernel.algebra import Hermitian, Matrix, Vector, conjugated, sum_of_products
+from hmmjoint._kernel.job import ANY_PHASE
+from hmmjoint._kernel.mixture import Gaussian, zero_number
+from hmmjoint._simd.control import select
+from hmmjoint._simd.elementary import abs2, conj, dot, maximum, sqrt
+from hmmjoint._simd.lanes import Complex, Lanes, Number
+from hmmjoint._simd.records import conformed
+
+_TINY = 1e-30
+
+
+def _roots_of_unity(order: int) -> list[Complex]:
+    def exact(x: float) -> float:  # an int costs no arithmetic
+        return round(x) if abs(x - round(x)) < 1e-12 else x
+
+    roots = (cmath.exp(2j * cmath.pi * k / order) for k in range(order))
+    return [Complex(exact(z.real), exact(z.imag)) for z in roots]
+
+
+def zero_overlap(order: int) -> Number:
+    """Room for as much of an overlap as decides among `order` rotations."""
+    return zero_number(order == ANY_PHASE or order > 2)
+
+
+def aligned(overlap: Number, order: int) -> Lanes:
+    """The greatest Re(overlap r*), over the rotations r."""
+    if order == ANY_PHASE:
+        return sqrt(abs2(overlap))
+    projections = [dot(overlap, r) for r in _roots_of_unity(order)]
+    if order % 2 == 0:
+        projections = [abs(x) for x in projections[: order // 2]]
+    return functools.reduce(maximum, projections)
+
+
+def _phase(z: Number) -> Number:
+    return select(abs2(z) > _TINY, z * (1 / sqrt(abs2(z))), 1)
+
+
+def best_rotation(overlap: Number, order: int) -> Number:
+    """The rotation at which `aligned` is reached."""
+    if order in (ANY_PHASE, 1):
+        return 1 if order == 1 else _phase(overlap)
+    first, *others = (conformed(zero_overlap(order), r) for r in _roots_of_unity(order))
+    return functools.reduce(lambda a, b: select(dot(overlap, b - a) > 0, b, a), others, first)
+
+
+def rotated(component: Gaussian, rotations: Vector, owners: Sequence[int]) -> Gaussian:
+    """With each user's entries multiplied by that user's rotation."""
+    p, r = component.covariance, [rotations[user] for user in owners]
+
+    def entry(i: int, j: int) -> Number:
+        return p[i, j] if owners[i] == owners[j] else p[i, j] * (r[i] * conj(r[j]))
+
+    def mean(antenna: Any) -> Vector:
+        return tuple(x * turn for x, turn in zip(component.mean(antenna), r, strict=True))
+
+    return Gaussian(component.log_weight, Hermitian.of(len(p), entry), mean)
+
+
+def nearest_unitary(overlap: Matrix) -> Matrix:
+    """The unitary U of greatest Re tr(U^H overlap), by sweeps over pairs of columns."""
+    n = len(overlap)
+    if n == 1:
+        return ((_phase(overlap[0][0]),),)
+    columns: list[Vector] = [tuple(int(i == j) for i in range(n)) for j in range(n)]
+    for pair in list(itertools.combinations(range(n), 2)) * (1 if n == 2 else 3):
+        (a, b), (c, d) = (
+            [sum_of_products(conjugated(columns[i]), (row[j] for row in overlap)) for j in pair]
+            for i in pair
+        )
+        turn = _phase(a * d - b * c)
+        p, q = a + turn * conj(d) + _TINY**0.5, c - turn * conj(b)
+        norm = 1 / sqrt(abs2(p) + abs2(q))
+        steps = (p * norm, q * norm), (-turn * conj(q) * norm, turn * conj(p) * norm)
+        old = list(zip(*(columns[i] for i in pair), strict=True))
+        for i, step in zip(pair, steps, strict=True):
+            columns[i] = tuple(sum_of_products(row, step) for row in old)
+    return tuple(zip(*columns, strict=True))

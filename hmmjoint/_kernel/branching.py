@@ -8,7 +8,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from hmmjoint._kernel.algebra import (
+from hmmjoint._kernel.evidence import Evidence, combinations
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_matrix
+from hmmjoint._kernel.proposal import POINTS_PER_USER, proposed
+from hmmjoint._kernel.shortlist import Shortlist, split
+from hmmjoint._simd.algebra import (
     Hermitian,
     Vector,
     add_scaled,
@@ -17,10 +21,6 @@ from hmmjoint._kernel.algebra import (
     scaled,
     sum_of_products,
 )
-from hmmjoint._kernel.evidence import Evidence, combinations
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_matrix
-from hmmjoint._kernel.proposal import POINTS_PER_USER, proposed
-from hmmjoint._kernel.shortlist import Shortlist, split
 from hmmjoint._simd.control import Variable, fold, loop
 from hmmjoint._simd.elementary import log, maximum
 from hmmjoint._simd.lanes import Lanes, lanes

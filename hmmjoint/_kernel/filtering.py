@@ -1,11 +1,11 @@
 """One step of the mixture filter. With the reversed dynamics it serves the backward direction."""
 
-from hmmjoint._kernel.algebra import Hermitian, Matrix, times
 from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_number
+from hmmjoint._simd.algebra import Hermitian, Matrix, times
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, repeat, select, when
 from hmmjoint._simd.elementary import abs2, log, minimum
 from hmmjoint._simd.lanes import Lanes, Mask, lanes

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from hmmjoint._kernel.algebra import add_scaled, sum_of_products
 from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Candidates, Evidence, combinations
 from hmmjoint._kernel.mixture import DEAD, Mixture, zero_vector
+from hmmjoint._simd.algebra import add_scaled, sum_of_products
 from hmmjoint._simd.control import Variable, loop, select, when
 from hmmjoint._simd.elementary import abs2, exp, log, maximum
 from hmmjoint._simd.lanes import Lanes, lanes

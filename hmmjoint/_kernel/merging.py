@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hmmjoint._kernel.algebra import (
+from hmmjoint._kernel.job import Job, Shape
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Leader, Mixture, zero_vector
+from hmmjoint._kernel.symmetry import aligned, best_rotation, rotated, zero_overlap
+from hmmjoint._simd.algebra import (
     Vector,
     add_scaled,
     identity,
     scaled,
     sum_of_products,
 )
-from hmmjoint._kernel.job import Job, Shape
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Leader, Mixture, zero_vector
-from hmmjoint._kernel.symmetry import aligned, best_rotation, rotated, zero_overlap
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, repeat, select
 from hmmjoint._simd.elementary import abs2, conj, exp, log, sqrt
 from hmmjoint._simd.lanes import Lanes, Mask, add_product, lanes

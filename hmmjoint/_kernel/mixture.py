@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hmmjoint._kernel.algebra import Hermitian, Vector, identity
 from hmmjoint._kernel.job import Shape
+from hmmjoint._simd.algebra import Hermitian, Vector, identity
 from hmmjoint._simd.control import loop, select
 from hmmjoint._simd.elementary import maximum
 from hmmjoint._simd.lanes import Complex, Lanes, Number, lanes

@@ -9,7 +9,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from hmmjoint._kernel.algebra import (
+from hmmjoint._kernel.evidence import Evidence
+from hmmjoint._kernel.filtering import restart_matters
+from hmmjoint._kernel.job import ANY_PHASE, Shape
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_vector
+from hmmjoint._kernel.shortlist import Shortlist, split
+from hmmjoint._kernel.symmetry import nearest_unitary, rotated, zero_overlap
+from hmmjoint._simd.algebra import (
     Hermitian,
     Matrix,
     Vector,
@@ -20,12 +26,6 @@ from hmmjoint._kernel.algebra import (
     picked,
     times,
 )
-from hmmjoint._kernel.evidence import Evidence
-from hmmjoint._kernel.filtering import restart_matters
-from hmmjoint._kernel.job import ANY_PHASE, Shape
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_vector
-from hmmjoint._kernel.shortlist import Shortlist, split
-from hmmjoint._kernel.symmetry import nearest_unitary, rotated, zero_overlap
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, repeat, select
 from hmmjoint._simd.elementary import dot, log, maximum
 from hmmjoint._simd.lanes import Lanes, add_product, lanes

@@ -7,14 +7,14 @@ Points on a sphere about its mean, weighted by prior over posterior, integrate t
 import math
 from collections.abc import Sequence
 
-from hmmjoint._kernel.algebra import (
+from hmmjoint._kernel.evidence import Noise
+from hmmjoint._simd.algebra import (
     Hermitian,
     Vector,
     add_scaled,
     factorised,
     sum_of_products,
 )
-from hmmjoint._kernel.evidence import Noise
 from hmmjoint._simd.control import select
 from hmmjoint._simd.elementary import abs2, log, sqrt
 from hmmjoint._simd.lanes import Complex, Lanes, lanes

@@ -10,9 +10,9 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from hmmjoint._kernel.algebra import Hermitian, Matrix, Vector, conjugated, sum_of_products
 from hmmjoint._kernel.job import ANY_PHASE
 from hmmjoint._kernel.mixture import Gaussian, zero_number
+from hmmjoint._simd.algebra import Hermitian, Matrix, Vector, conjugated, sum_of_products
 from hmmjoint._simd.control import select
 from hmmjoint._simd.elementary import abs2, conj, dot, maximum, sqrt
 from hmmjoint._simd.lanes import Complex, Lanes, Number

@@ -3,18 +3,24 @@
 import hashlib
 import importlib.util
 import sys
+from collections.abc import Collection
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
 
-def package_digest(package: str) -> str:
+def package_digest(package: str, leave_out: Collection[str] = ()) -> str:
     """A digest of an installed package's Python files and the sizes of its compiled ones."""
     spec = None if package in sys.stdlib_module_names else importlib.util.find_spec(package)
     if spec is None:
         return ""
     folders = spec.submodule_search_locations
-    files = [file for folder in folders or () for file in sorted(Path(folder).rglob("*.*"))]
+    files = [
+        file
+        for folder in folders or ()
+        for file in sorted(Path(folder).rglob("*.*"))
+        if file.relative_to(folder).parts[0] not in leave_out
+    ]
     digest = hashlib.sha256()
     for file in files if folders else [Path(spec.origin or "")]:
         if file.suffix == ".py":

@@ -12,7 +12,8 @@ Row = dict[str, Any]  # a line of the results, by column
 KeyPath = tuple[str, ...]
 
 MAX_COMBINATIONS = 10_000
-_LIST_VALUED = {"pilots", "preamble", "constellation", "depends_on"}
+_LIST_VALUED = {"pilots", "preamble", "constellation", "autoregression"}
+_LIST_VALUED |= {"antenna_gains", "dc_offset", "depends_on"}
 
 
 def expand(table: Mapping[str, Any]) -> list[Settings]:
@@ -110,7 +111,7 @@ def _cell(value: Any) -> Any:
         value = value.item()
     if value is None or isinstance(value, int | float | str):
         return value
-    items = getattr(value, "points", value)  # a constellation is shown as its points
-    if is_list(items):
+    items = getattr(value, "points", value)  # a constellation is shown as its points, if it has any
+    if is_list(value) or (is_list(items) and len(items)):
         return f"({', '.join(str(_cell(item)) for item in items)})"
     return getattr(value, "__name__", None) or str(value)

@@ -2,7 +2,11 @@
 
 import re
 import sys
+import textwrap
+from collections.abc import Iterable
 from typing import Any
+
+_LIST_WIDTH = 100
 
 
 def label(receiver: str, options: dict[str, Any]) -> str:
@@ -11,6 +15,15 @@ def label(receiver: str, options: dict[str, Any]) -> str:
     'bp (components = 4)'
     """
     return f"{receiver} ({describe(options)})" if options else receiver
+
+
+def listed(names: Iterable[str]) -> str:
+    """Quoted, and cut short if they are many.
+
+    >>> listed(["bp", "linear"])
+    "'bp', 'linear'"
+    """
+    return textwrap.shorten(", ".join(map(repr, names)), _LIST_WIDTH, placeholder=" ...")
 
 
 def printable(text: str) -> str:

@@ -18,9 +18,9 @@ class Accumulator:
     def __init__(self, point: Point, cells: list[Cell], stop: Stop, store: Store) -> None:
         self.point, self.cells = point, cells
         self._stop, self._store = stop, store
-        self.tallies = [Tally(point.layout) for _ in cells]
+        self.tallies = [Tally(point.sizes) for _ in cells]
         self.blocks = 0
-        self.frames_needed: float = stop.max_frames  # a forecast, until the accumulator is finished
+        self.frames_needed: float = stop.max_frames  # a forecast, until it is finished
         self.limits: list[str] = []  # the limit that each cell has reached, once all have
         self.advance()
 
@@ -43,10 +43,11 @@ class Accumulator:
 
     def stored(self, cell: Cell, start: int) -> Iterator[Scores]:
         """A cell's unbroken run of complete blocks, cut at `max_frames`."""
-        size = self.point.layout.block_frames
-        for block, scores in enumerate(self._store.blocks(cell.key, start), start):
-            wanted = frames_in_block(block, size, self._stop.max_frames)
-            if not 0 < wanted <= len(scores):
+        sizes = self.point.sizes
+        blocks = self._store.blocks(cell.key, sizes.record, start)
+        for expected, (block, scores) in enumerate(blocks, start):
+            wanted = frames_in_block(block, sizes.block_frames, self._stop.max_frames)
+            if block != expected or not 0 < wanted <= len(scores):
                 return
             yield scores[:wanted]
 

@@ -5,7 +5,7 @@ are. Every interval here is built from the moments of one number per frame.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,21 +33,26 @@ UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 class Moments(NamedTuple):
-    """What the intervals need to know of one number per frame."""
+    """What the intervals need to know of one number per frame, times the frame's weight."""
 
     frames: int = 0
     total: float = 0.0
     squares: float = 0.0
     largest: float = 0.0
     nonzero: int = 0
+    unweighted: float = 0.0  # the total of the numbers themselves
+    plain_squares: float = 0.0  # what `squares` would be under plain sampling
 
-    def including(self, values: NDArray[np.float64]) -> "Moments":
+    def including(self, numbers: NDArray[np.float64], weights: Any = 1.0) -> "Moments":
+        values = numbers * weights
         return Moments(
             frames=self.frames + len(values),
             total=self.total + float(values.sum()),
             squares=self.squares + float(np.square(values).sum()),
             largest=max(self.largest, float(values.max())),
             nonzero=self.nonzero + int(np.count_nonzero(values)),
+            unweighted=self.unweighted + float(numbers.sum()),
+            plain_squares=self.plain_squares + float((values * numbers).sum()),
         )
 
     def with_one_more(self, value: float) -> "Moments":
@@ -68,6 +73,12 @@ class Moments(NamedTuple):
         spread = max(self.squares - self.total * self.mean, 0.0)
         return student**2 * spread / (self.frames - 1)
 
+    @property
+    def gain(self) -> float:
+        """The variance under plain sampling over that with these weights."""
+        plain, weighted = (x - self.total * self.mean for x in (self.plain_squares, self.squares))
+        return max(plain, 0.0) / weighted if 0 < weighted < math.inf else 1.0
+
 
 def error_rate(errors: Moments, trials: int) -> Estimate:
     """The rate of errors among `trials` per frame.
@@ -83,13 +94,25 @@ def error_rate(errors: Moments, trials: int) -> Estimate:
     Estimate(value=0.0, low=0.0, high=0.0037)
     """
     if errors.total == 0:
-        return Estimate(0.0, 0.0, min(1.0, _UNSEEN_FRAMES / errors.frames))
+        return Estimate(0.0, 0.0, _unseen_rate(errors.frames))
     wrong, right = _effective_counts(errors, trials)
     low = special.betaincinv(wrong, right + 1, _TAIL)
     burst = max(errors.largest, trials * 0.25**errors.nonzero)
     wrong, right = _effective_counts(errors.with_one_more(burst), trials)
     high = special.betaincinv(wrong, right, 1 - _TAIL) if right else 1.0
     return Estimate(errors.mean / trials, float(low), float(high))
+
+
+def weighted_error_rate(errors: Moments, trials: int, max_weight: float) -> Estimate:
+    """The rate of errors under importance sampling, where they are no longer counts."""
+    if errors.total == 0:
+        return Estimate(0.0, 0.0, _unseen_rate(errors.frames, max_weight))
+    value, low, high = (limit / trials for limit in positive_mean(errors))
+    return Estimate(value, min(low, 1.0), max(min(high, 1.0), value))
+
+
+def _unseen_rate(frames: int, max_weight: float = 1.0) -> float:
+    return min(1.0, _UNSEEN_FRAMES * max_weight / frames)
 
 
 def _effective_counts(errors: Moments, trials: int) -> tuple[float, float]:
@@ -130,9 +153,9 @@ def signed_mean(values: Moments) -> Estimate:
     return Estimate(values.mean, values.mean - margin, values.mean + margin)
 
 
-def error_rate_difference(differences: Moments, trials: int) -> Estimate:
+def error_rate_difference(differences: Moments, trials: int, max_weight: float) -> Estimate:
     """The difference of two error rates, from each frame's difference in errors."""
     if not differences.nonzero:
-        bound = error_rate(differences, trials).high
+        bound = _unseen_rate(differences.frames, max_weight)
         return Estimate(0.0, -bound, bound)
     return Estimate(*(min(max(limit / trials, -1.0), 1.0) for limit in signed_mean(differences)))

@@ -3,10 +3,10 @@
 import json
 from dataclasses import asdict, dataclass, field
 
-from sims._common.checks import check_choice, check_table, number, within
+from sims._common.checks import check_table, number, within
 from sims._common.sweep import Settings, is_list, plain
 from sims._common.text import label
-from sims._data.metrics import LABELS, Sizes
+from sims._data.metrics import Sizes, UserSizes
 from sims._data.stop import Stop
 
 
@@ -20,18 +20,26 @@ class Report:
     reference: str | None = None
     target: float | None = None
     select: dict[str, Settings] = field(default_factory=dict)  # by metric, the rows that are drawn
+    legend: dict[str, str] = field(default_factory=dict)  # by receiver, what it is, in words
 
     def __post_init__(self) -> None:
         if not isinstance(self.title, str):
             raise TypeError(f"title must be text, got {self.title!r}")
         metrics = tuple(self.metrics) if is_list(self.metrics) else (self.metrics,)
         with within("select"):
-            check_table(self.select, LABELS)
-        vars(self).update(metrics=metrics, select=plain(self.select))
-        for metric in self.metrics:
-            check_choice("metric", metric, LABELS)
+            check_table(self.select)
+        with within("legend"):
+            check_table(self.legend)
+            if not all(isinstance(text, str) for text in self.legend.values()):
+                raise TypeError(f"each receiver's entry must be text, got {self.legend!r}")
+        vars(self).update(metrics=metrics, select=plain(self.select), legend=dict(self.legend))
         if self.target is not None:
             vars(self).update(target=number("target", self.target, 1e-15, 1))
+
+    def curve_name(self, receiver: str, options: Settings) -> str:
+        """What a legend says, with the name under which tables have it."""
+        text = self.legend.get(receiver)
+        return label(receiver, options) + (f": {text}" if text else "")
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Cell:
     key: str  # a digest of everything that its scores depend on
     receiver: str
     options: Settings  # those that are swept
+    built_in: bool
 
     @property
     def label(self) -> str:
@@ -51,7 +60,7 @@ class Cell:
 class Point:
     settings: Settings
     derived: Settings  # columns that follow from the settings, such as Eb/N0
-    layout: Sizes
+    sizes: Sizes
     cells: list[Cell]
 
 
@@ -74,5 +83,6 @@ class Plan:
         return cls(points, stop, report, plan["study"], plan["versions"])
 
 
-def _point(settings: Settings, derived: Settings, layout: Settings, cells: list[Settings]) -> Point:
-    return Point(settings, derived, Sizes(**layout), [Cell(**cell) for cell in cells])
+def _point(settings: Settings, derived: Settings, sizes: Settings, cells: list[Settings]) -> Point:
+    sizes["users"] = [UserSizes(**user) for user in sizes["users"]]
+    return Point(settings, derived, Sizes(**sizes), [Cell(**cell) for cell in cells])

@@ -4,6 +4,7 @@ It keeps SQLite's default rollback journal, because write-ahead logging does not
 network file systems that clusters use.
 """
 
+import json
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,30 +13,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from sims._data.metrics import SCORES, Scores
+from sims._data.metrics import Scores
 from sims._data.plan import Cell, Plan
 
 FILE_NAME = "results.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"sims")
 _BUSY_SECONDS = 60
 _BLOCKS_PER_READ = 64  # a reader holds up the writer, so no read is left open
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, plan TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS blocks (
+_SCHEMA = [
+    "CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, plan TEXT NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS blocks (
     cell TEXT NOT NULL,
     block INTEGER NOT NULL,
     seconds_per_frame REAL NOT NULL,
     scores BLOB NOT NULL,
     PRIMARY KEY (cell, block)
-);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+)""",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+]
 # A block that max_frames cut short gives way to a longer one.
 _SAVE = """
 INSERT INTO blocks VALUES (?, ?, ?, ?) ON CONFLICT (cell, block) DO UPDATE
@@ -61,25 +61,43 @@ class Outcome(NamedTuple):
 class Store:
     """The results in a folder, or with no folder, in a file that goes when the store does."""
 
-    def __init__(self, folder: Path | None, new_plan: Plan | None = None) -> None:
-        """`new_plan` is recorded along with the first scores: a run that fails at once hides
-        nothing of the last one."""
-        self._new_plan = new_plan
+    def __init__(self, folder: Path | None, writing: bool = False) -> None:
+        """Only `writing` brings an older file up to date; a reader leaves it as it is."""
+        self._new_plan: Plan | None = None
         self._path = folder.absolute() / FILE_NAME if folder else ""
         with self._explained():
-            self._db = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
+            self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, check_same_thread=False)
             weakref.finalize(self, self._db.close)
-            if self._query("SELECT name FROM sqlite_master"):
-                self._check_format()
-            if new_plan:
-                self._db.executescript(_SCHEMA)
+            self._version = self._stored_version()
+            if writing and self._version < FORMAT_VERSION:
+                self._upgrade()
 
-    def _check_format(self) -> None:
+    def _stored_version(self) -> int:
+        """0 for an empty file."""
+        if not self._query("SELECT name FROM sqlite_master"):
+            return 0
         if self._query("PRAGMA application_id") != [(_APPLICATION_ID,)]:
             raise ValueError(f"{self._path} is another program's database")
         [(version,)] = self._query("PRAGMA user_version")
         if version > FORMAT_VERSION:
             raise ValueError(f"{self._path} has format {version}, which needs a newer release")
+        return version
+
+    def _upgrade(self) -> None:
+        with self._db:
+            for statement in ("BEGIN IMMEDIATE", *_SCHEMA):
+                self._db.execute(statement)
+            self._db.create_function("from_format_1", 1, _from_format_1)
+            self._db.execute("UPDATE runs SET plan = from_format_1(plan)")
+        self._version = FORMAT_VERSION
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self._version and self._query("SELECT id FROM runs LIMIT 1"))
+
+    def begin(self, plan: Plan) -> None:
+        """It is recorded with the first scores, so a run that fails at once hides nothing."""
+        self._new_plan = plan
 
     def record_plan(self) -> None:
         if self._new_plan:
@@ -88,10 +106,10 @@ class Store:
             self._new_plan = None
 
     def latest_plan(self) -> Plan:
-        started = self._query("SELECT name FROM sqlite_master")
-        for (text,) in started and self._query("SELECT plan FROM runs ORDER BY id DESC LIMIT 1"):
-            return Plan.from_json(text)
-        raise ValueError(f"{self._path} holds no results yet")
+        if not self.has_results:
+            raise ValueError(f"{self._path} holds no results yet")
+        [(text,)] = self._query("SELECT plan FROM runs ORDER BY id DESC LIMIT 1")
+        return Plan.from_json(_from_format_1(text) if self._version == 1 else text)
 
     def save(self, cells: Sequence[Cell], outcomes: Iterable[Outcome]) -> None:
         rows = [
@@ -102,14 +120,15 @@ class Store:
         with self._explained(), self._db:
             self._db.executemany(_SAVE, rows)
 
-    def blocks(self, key: str, start: int = 0) -> Iterator[Scores]:
-        """A cell's scores from block `start` up to the first block that is missing."""
+    def blocks(self, key: str, record: DTypeLike, start: int = 0) -> Iterator[tuple[int, Scores]]:
+        """A cell's blocks from `start` on, in order, each with its index. There may be gaps."""
         while rows := self._query(_READ, key, start, _BLOCKS_PER_READ):
-            for block, scores in rows:
-                if block != start:
-                    return
-                yield np.frombuffer(scores, SCORES)
-                start += 1
+            yield from ((block, np.frombuffer(scores, record)) for block, scores in rows)
+            start = rows[-1][0] + 1
+
+    def frames(self, key: str, record: DTypeLike) -> int:
+        [(size,)] = self._query("SELECT total(length(scores)) FROM blocks WHERE cell = ?", key)
+        return int(size) // np.dtype(record).itemsize
 
     def seconds_per_frame(self, key: str, blocks: int) -> float:
         """The median over the first blocks, so that a call that compiled does not count."""
@@ -125,3 +144,14 @@ class Store:
             yield
         except sqlite3.DatabaseError as error:
             raise ValueError(f"cannot use {self._path or 'a temporary file'}: {error}") from error
+
+
+def _from_format_1(text: str) -> str:
+    """Only plans differ: format 1's scores are those of one wanted user with no weights."""
+    plan = json.loads(text)
+    for point in plan["points"]:
+        user = point.pop("layout")
+        shared = {key: user.pop(key) for key in ("n_symbols", "block_frames")}
+        point["sizes"] = shared | {"users": [user | {"prefix": ""}]}
+        point["cells"] = [cell | {"built_in": False} for cell in point["cells"]]
+    return json.dumps(plan)

@@ -1,7 +1,6 @@
 """The report as files. Each appears whole or not at all."""
 
 import csv
-import itertools
 import json
 import logging
 import math
@@ -19,10 +18,10 @@ from scipy.io import savemat
 
 from sims._common.sweep import Row
 from sims._common.text import notify
-from sims._data.metrics import LABELS
+from sims._data.metrics import LABELS, split
 from sims._report.plots import NothingToDraw, draw
 from sims._report.summary import Summary
-from sims._report.tables import report
+from sims._report.tables import whole_text
 
 _DOTS_PER_INCH = 200
 _RECORD_FIELDS = {".png": "Description", ".pdf": "Subject"}
@@ -48,7 +47,7 @@ def export(results: Summary, folder: Path) -> None:
             name: _matlab(rows) for name, rows in tables.items() if rows and name != "results"
         }
         savemat(path, _matlab(results.rows) | others | {"record": record}, long_field_names=True)
-    for name, text in {"study.json": record, "report.txt": report(results)}.items():
+    for name, text in {"study.json": record, "report.txt": whole_text(results)}.items():
         with _replacing(folder / name) as path:
             path.write_text(text + "\n", encoding="utf-8")
     _write_figures(results, folder, record)
@@ -59,7 +58,10 @@ def save_figure(figure: Figure, stem: Path, record: str = "") -> None:
     figure.set_layout_engine("none")  # laid out once, for both formats
     for suffix, field in _RECORD_FIELDS.items():
         # Publishers turn away Matplotlib's default Type 3 fonts.
-        with _replacing(stem.with_suffix(suffix)) as path, rc_context({"pdf.fonttype": 42}):
+        with (
+            _replacing(stem.with_name(stem.name + suffix)) as path,
+            rc_context({"pdf.fonttype": 42}),
+        ):
             figure.savefig(path, dpi=_DOTS_PER_INCH, metadata={field: record})
 
 
@@ -71,9 +73,9 @@ def _write_figures(results: Summary, folder: Path, record: str) -> None:
             drawn.add(metric)
         except NothingToDraw as error:
             notify(f"No figure of {metric}: {error}")
-    for metric, suffix in itertools.product(LABELS.keys() - drawn, _RECORD_FIELDS):
-        stale = (folder / metric).with_suffix(suffix)
-        if stale.is_file() and b'"hmmjoint":' in stale.read_bytes():
+    for stale in (file for suffix in _RECORD_FIELDS for file in folder.glob(f"*{suffix}")):
+        ours = split(stale.stem)[1] in LABELS and stale.stem not in drawn and stale.is_file()
+        if ours and b'"hmmjoint":' in stale.read_bytes():
             stale.unlink()  # it carries the record of an earlier run, and would now mislead
 
 

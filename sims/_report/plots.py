@@ -2,19 +2,28 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from sims._common import sweep
 from sims._common.checks import check_choice, check_table
 from sims._common.sweep import Row
-from sims._common.text import label
-from sims._data.metrics import ERROR_RATES, LABELS, RATES
-from sims._report.style import UPPER_BOUND, add_grid, add_legend, add_ticks, add_title, curve_styles
+from sims._data.metrics import is_error_rate, is_rate, metric_label, split
+from sims._report.style import (
+    HOLLOW_TRIANGLE,
+    Style,
+    add_grid,
+    add_legend,
+    add_ticks,
+    add_title,
+    as_label,
+    curve_styles,
+)
 from sims._report.summary import Summary
 
 MAX_PANELS = 24
@@ -41,6 +50,20 @@ class NothingToDraw(ValueError):
     """No readable figure can be made of these rows."""
 
 
+class _Chart(NamedTuple):
+    """What is to be drawn, wherever that may be."""
+
+    metric: str
+    x: str
+    positions: dict[Any, float]
+    panels: dict[str, dict[str, list[Row]]]  # the rows of each curve of each panel
+    styles: dict[str, Style]  # of each curve
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for curves in self.panels.values() for rows in curves.values() for row in rows]
+
+
 def draw(
     results: Summary,
     metric: str,
@@ -48,37 +71,96 @@ def draw(
     where: Row | None = None,
     new_figure: Callable[..., Figure] = Figure,
 ) -> Figure:
-    x, title = x or results.report.x, results.report.title
-    where = where or results.report.select.get(metric, {})
-    rows = _selected(results.rows, where)
-    x = x or _default_x([*results.point_columns, *results.option_columns], rows)
-    check_choice("x", x, rows[0])
-    options = [key for key in results.option_columns if key != x]
-    panel_keys = [key for key in results.point_columns if key != x]
-    # Styles follow the whole study, so that a receiver looks the same in every figure.
-    styles = curve_styles({_curve_name(row, options): row["receiver"] for row in results.rows})
-    rows = [row for row in rows if _drawable(row, metric)]
-    panels = _grouped(rows, lambda row: _panel_name(row, panel_keys))
-    legend = {name: styles[name] for name in _grouped(rows, lambda r: _curve_name(r, options))}
-    _check_size(len(panels), len(legend))
-
-    figure, grid = _figure(new_figure, len(panels), coded="eb_n0_db" in rows[0])
-    positions = _positions(rows, x)
-    for axes, (name, of_panel) in zip(grid, panels.items(), strict=True):
-        for curve, of_curve in _grouped(of_panel, lambda row: _curve_name(row, options)).items():
-            _draw_curve(axes, of_curve, metric, x, positions, styles[curve])
-        _label_x(axes, x, positions)
-        _label_panel(axes, name, metric, of_panel, x)
-    if metric not in RATES:
-        # The lower limit of a lone error lies decades below it, and would squeeze the curves.
-        floor = min(row[metric] or row[f"{metric}_high"] for row in rows) / _FOOT_ROOM
-        grid[0].set_ylim(bottom=max(grid[0].get_ylim()[0], floor))
-    if any(row[metric] == 0 for row in rows) and metric in ERROR_RATES:
-        legend["no errors: upper bound"] = UPPER_BOUND | {"color": "black"}
-    add_legend(figure, legend)
-    if title:
-        add_title(figure, title)
+    chart = _chart(results, metric, x, where)
+    figure, grid = _figure(new_figure, len(chart.panels), coded="eb_n0_db" in results.rows[0])
+    add_legend(figure, _fill(grid, chart))
+    for axes in grid:
+        if (spec := axes.get_subplotspec()) and not spec.is_first_col():
+            axes.set_ylabel("")
+    if results.report.title:
+        add_title(figure, results.report.title)
     return figure
+
+
+def draw_on(ax: Any, results: Summary, metric: str, x: str | None, where: Row) -> Figure:
+    """On a user's axes, leaving the rest of their figure as it is."""
+    chart, grid = _chart(results, metric, x, where), list(np.ravel(np.array(ax, object)))
+    if not grid or not all(isinstance(axes, Axes) for axes in grid):
+        raise TypeError(f"ax must be Matplotlib Axes, or a list of them, got {ax!r}")
+    if len(grid) == 1 < len(chart.panels):
+        chart = _in_one_panel(chart)
+    if len(grid) != len(chart.panels):
+        raise ValueError(f"give one ax, or one for each of the {len(chart.panels)} panels")
+    for name, style in _fill(grid, chart).items():
+        grid[0].add_line(Line2D([], [], label=as_label(name), **style))
+    grid[0].legend(fontsize="small")
+    return grid[0].figure.figure
+
+
+def _chart(results: Summary, metric: str, x: str | None, where: Row | None) -> _Chart:
+    rows = _selected(results.rows, where or results.report.select.get(metric, {}))
+    x = x or results.report.x or _default_x([*results.point_columns, *results.option_columns], rows)
+    check_choice("x", x, rows[0])
+    option_keys = [key for key in results.option_columns if key != x]
+    panel_keys = [key for key in results.point_columns if key != x]
+
+    def curve(row: Row) -> str:
+        options = {key: row[key] for key in option_keys if row[key] is not None}
+        return results.report.curve_name(row["receiver"], options)
+
+    # Styles follow the whole study, so that a receiver looks the same in every figure.
+    styles = curve_styles({curve(row): row["receiver"] for row in results.rows})
+    rows = [row for row in rows if _drawable(row, metric)]
+    by_panel = _grouped(rows, lambda row: _panel_name(row, panel_keys))
+    panels = {name: _grouped(of_panel, curve) for name, of_panel in by_panel.items()}
+    styles = {name: styles[name] for name in _grouped(rows, curve)}
+    _check_size(len(panels), len(styles))
+    return _Chart(metric, x, _positions(rows, x), panels, styles)
+
+
+def _in_one_panel(chart: _Chart) -> _Chart:
+    curves, families = {}, {}
+    for panel, of_panel in chart.panels.items():
+        for curve, rows in of_panel.items():
+            name = ", ".join([curve, *panel.splitlines()])
+            curves[name], families[name] = rows, curve
+    _check_size(1, len(curves))
+    return chart._replace(panels={"": curves}, styles=curve_styles(families))
+
+
+def _fill(grid: list[Axes], chart: _Chart) -> dict[str, Style]:
+    """Draw the panels, and return what their legend must show."""
+    floors, blank = _floors(chart), not any(axes.has_data() for axes in grid)
+    for axes, (name, curves) in zip(grid, chart.panels.items(), strict=True):
+        for curve, rows in curves.items():
+            _draw_curve(axes, rows, chart, chart.styles[curve], floors.get(curve, math.nan))
+        _label_x(axes, chart.x, chart.positions)
+        _label_panel(axes, name, chart, [row for rows in curves.values() for row in rows])
+    if blank and not is_rate(chart.metric):
+        # The lower limit of a lone error lies decades below it, and would squeeze the curves.
+        lowest = min([*filter(None, (row[chart.metric] for row in chart.rows)), *floors.values()])
+        for axes in grid:
+            axes.set_ylim(bottom=max(axes.get_ylim()[0], lowest / _FOOT_ROOM), auto=None)
+    no_errors = {"no errors seen": HOLLOW_TRIANGLE | {"color": "black"}} if floors else {}
+    return chart.styles | no_errors
+
+
+def _floors(chart: _Chart) -> dict[str, float]:
+    """Where each curve marks its points with no errors: below all else, and below one error.
+
+    Their upper bounds allow for whole frames lost, and would lie among the worst receivers.
+    """
+    metric, curves = (
+        chart.metric,
+        [c for of_panel in chart.panels.values() for c in of_panel.items()],
+    )
+    names = dict.fromkeys(name for name, rows in curves if any(row[metric] == 0 for row in rows))
+    if not (names and is_error_rate(metric)):
+        return {}
+    prefix, quantity = split(metric)
+    trials = f"{prefix}bits" if quantity == "ber" else "frames"
+    top = min(row[metric] or 1 / row[trials] for row in chart.rows) / _FOOT_ROOM
+    return {name: top / _FOOT_ROOM ** (index / len(names)) for index, name in enumerate(names)}
 
 
 def _selected(rows: list[Row], where: Row) -> list[Row]:
@@ -102,7 +184,9 @@ def _default_x(swept: list[str], rows: list[Row]) -> str:
 
 def _drawable(row: Row, metric: str) -> bool:
     """A logarithmic axis has no place for a genie's loss of exactly zero."""
-    return math.isfinite(row[metric]) and (metric in RATES or row[f"{metric}_high"] > 0)
+    return math.isfinite(row[metric]) and (
+        is_rate(metric) or is_error_rate(metric) or row[metric] > 0
+    )
 
 
 def _check_size(panels: int, curves: int) -> None:
@@ -122,14 +206,12 @@ def _grouped(rows: list[Row], name: Callable[[Row], str]) -> dict[str, list[Row]
     return groups
 
 
-def _curve_name(row: Row, options: list[str]) -> str:
-    return label(row["receiver"], {key: row[key] for key in options if row[key] is not None})
-
-
 def _panel_name(row: Row, keys: list[str]) -> str:
     def part(key: str, value: Any) -> str:
         if key == "sir_db" and value in (None, math.inf):
             return "no interferer"
+        if value is None:
+            return f"no {key}"
         return f"{_NAMES[key]} {value:g} dB" if key in _NAMES else f"{key} = {value}"
 
     return "\n".join(part(key, row[key]) for key in keys)
@@ -157,33 +239,28 @@ def _positions(rows: list[Row], x: str) -> dict[Any, float]:
     return {str(value): index for index, value in enumerate(values)}
 
 
-def _draw_curve(
-    axes: Axes,
-    rows: list[Row],
-    metric: str,
-    x: str,
-    positions: dict[Any, float],
-    style: dict[str, Any],
-) -> None:
+def _draw_curve(axes: Axes, rows: list[Row], chart: _Chart, style: Style, floor: float) -> None:
+    metric, x, positions = chart.metric, chart.x, chart.positions
     if rows[0][x] is None and len(rows) == 1:  # it lacks the option on the x axis
-        _draw_level(axes, rows[0], metric, style)
+        _draw_level(axes, rows[0], metric, style, floor)
         return
     places = [positions.get(row[x], positions.get(str(row[x]), math.nan)) for row in rows]
     columns = [[row[metric + limit] for row in rows] for limit in ("", "_low", "_high")]
     at, value, low, high = np.array([places, *columns])[:, np.argsort(places)]
-    bound = (value == 0) & (metric in ERROR_RATES)
-    value = np.where(bound, np.nan, value)
+    no_errors = (value == 0) & is_error_rate(metric)
+    value = np.where(no_errors, np.nan, value)
     high = np.where(np.isfinite(high), high, np.nan)
     axes.errorbar(at, value, [value - low, high - value], capsize=2, elinewidth=0.8, **style)
-    axes.plot(at[bound], high[bound], **UPPER_BOUND, color=style["color"])
-    axes.vlines(at[bound], 0, high[bound], style["color"], linewidth=0.8, zorder=1.5)
+    if no_errors.any():
+        axes.plot(at[no_errors], [floor] * no_errors.sum(), **HOLLOW_TRIANGLE, color=style["color"])
 
 
-def _draw_level(axes: Axes, row: Row, metric: str, style: dict[str, Any]) -> None:
+def _draw_level(axes: Axes, row: Row, metric: str, style: Style, floor: float) -> None:
     value, low, high = (row[metric + limit] for limit in ("", "_low", "_high"))
-    bound = value == 0 and metric in ERROR_RATES
-    marker = UPPER_BOUND["marker"] if bound else style["marker"]
-    axes.axhline(high if bound else value, **style | {"marker": marker})
+    if value == 0 and is_error_rate(metric):
+        axes.axhline(floor, **HOLLOW_TRIANGLE, color=style["color"])
+        return
+    axes.axhline(value, **style)
     if math.isfinite(high - low):
         axes.axhspan(low, high, color=style["color"], alpha=0.15, linewidth=0)
 
@@ -206,14 +283,15 @@ def _label_x(axes: Axes, x: str, positions: dict[Any, float]) -> None:
         axes.set_xlim(-0.5, len(places) - 0.5)
 
 
-def _label_panel(axes: Axes, name: str, metric: str, rows: list[Row], x: str) -> None:
-    axes.set_yscale("linear" if metric in RATES else "log")
+def _label_panel(axes: Axes, name: str, chart: _Chart, rows: list[Row]) -> None:
+    axes.set_yscale("linear" if is_rate(chart.metric) else "log")
+    axes.set_ylabel(metric_label(chart.metric))
     add_grid(axes)
-    if (spec := axes.get_subplotspec()) and spec.is_first_col():
-        axes.set_ylabel(LABELS[metric])
-    if x == "snr_db" and "eb_n0_db" in rows[0]:
+    codings = {(row.get("code_rate"), row.get("pilot_overhead")) for row in rows}
+    if chart.x == "snr_db" and "eb_n0_db" in rows[0] and len(codings) == 1:
         name = "\n".join(filter(None, [name, _add_eb_n0(axes, rows[0])]))
-    axes.set_title(name, parse_math=False, fontsize="medium")
+    if name:
+        axes.set_title(name, parse_math=False, fontsize="medium")
 
 
 def _add_eb_n0(axes: Axes, row: Row) -> str:

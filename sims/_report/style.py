@@ -11,11 +11,13 @@ from matplotlib.lines import Line2D
 
 from sims._common.text import printable
 
+Style = dict[str, Any]  # keywords of a Matplotlib line
+
 # Okabe and Ito's colours for colour-blind readers, less the yellow.
 _COLOURS = ("#0072B2", "#D55E00", "#000000", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _MARKERS = ("o", "s", "^", "D", "X", "P", "*", "<", ">", "h", "p")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-UPPER_BOUND: dict[str, Any] = {"marker": "v", "ms": 9, "ls": "none", "mfc": "none", "zorder": 4}
+HOLLOW_TRIANGLE: Style = {"marker": "v", "ms": 9, "ls": "none", "mfc": "none", "zorder": 4}
 _MOST_SHARING_A_COLOUR = 3
 _LEGEND_CHARACTERS_PER_INCH = 13
 _TITLE_CHARACTERS_PER_INCH = 11.5
@@ -25,7 +27,7 @@ _CHARACTERS_ACROSS_A_PANEL = 36
 _LINE_INCHES = 0.22
 
 
-def curve_styles(receivers: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+def curve_styles(receivers: Mapping[str, str]) -> dict[str, Style]:
     """A style for each curve, given its receiver. A receiver's few curves share a colour."""
     sizes = Counter(receivers.values())
     shared = len(sizes) > 1 and max(sizes.values()) <= _MOST_SHARING_A_COLOUR
@@ -35,7 +37,7 @@ def curve_styles(receivers: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _curve_style(index: int, colour_index: int) -> dict[str, Any]:
+def _curve_style(index: int, colour_index: int) -> Style:
     colour = _COLOURS[colour_index % len(_COLOURS)]
     return {
         "color": colour,
@@ -87,6 +89,11 @@ def add_legend(figure: Figure, styles: Mapping[str, Mapping[str, Any]]) -> None:
         text.set(text=name, parse_math=False)
     lines = rows + sum(name.count("\n") for name in names)
     figure.set_figheight(figure.get_figheight() + _LINE_INCHES * lines)
+
+
+def as_label(name: str) -> str:
+    """For a legend that a user makes: Matplotlib must neither hide nor typeset it."""
+    return " " * name.startswith("_") + printable(name).replace("$", r"\$")
 
 
 def _wrapped(text: str, width: int) -> str:

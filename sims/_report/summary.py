@@ -4,21 +4,35 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sims._common import sweep
 from sims._common.checks import check_choice, number
 from sims._common.sweep import Row
+from sims._common.text import listed
 from sims._data.counting import Accumulator, accumulators_of
 from sims._data.intervals import Estimate
-from sims._data.metrics import LABELS, Comparison, Tally
+from sims._data.metrics import (
+    ERROR_COUNTS,
+    LABELS,
+    SUM_RATE,
+    Comparison,
+    Tally,
+    check_metric,
+    is_error_rate,
+    metric_names,
+    split,
+)
 from sims._data.plan import Cell, Plan, Point
 from sims._data.store import Store
 from sims._report.threshold import required_snr
 
 _DEFAULT_TARGETS = {"ber": 1e-3, "fer": 1e-2}
-_COUNT_COLUMNS = ("receiver", "frames", "bits", "bit_errors", "frame_errors")
+_COUNT_COLUMNS = ("receiver", "frames", "effective_frames", "bits", "bit_errors", "frame_errors")
 _OTHER_COLUMNS = ("seconds_per_symbol", "stopped", "reference", "metric", "target", "difference")
+_MOSTLY_WRONG, _GUESSING = 0.55, 0.4  # bit error rates
+_MISLEADING_LOSS = 1.05  # bits per bit; honest LLRs that know nothing lose 1
 
 
 class _Entry(NamedTuple):
@@ -36,20 +50,16 @@ class Summary:
         self, plan: Plan, store: Store, accumulators: list[list[Accumulator]] | None = None
     ) -> None:
         self._plan, self._store = plan, store
-        accumulators = accumulators or [
-            accumulators_of(point, plan.stop, store) for point in plan.points
-        ]
-        self._by_point = [
-            [entry for t in of_point for entry in _entries(t)] for of_point in accumulators
-        ]
+        by_point = accumulators or [accumulators_of(p, plan.stop, store) for p in plan.points]
+        self._by_point = [list(chain(*map(_entries, of_point))) for of_point in by_point]
         self._entries = [entry for entries in self._by_point for entry in entries]
         self._names = list(dict.fromkeys(cell.receiver for cell in plan.points[0].cells))
         self._option_columns = _option_columns(plan.points[0])
+        self._all_metrics = metric_names(point.sizes for point in plan.points)
+        self._weighted = any(point.sizes.weighted for point in plan.points)
         self.rows = [self._row(entry) for entry in self._entries]
         self.report = plan.report
-        self.complete = all(
-            accumulator.finished for of_point in accumulators for accumulator in of_point
-        )
+        self.complete = all(entry.accumulator.finished for entry in self._entries)
         self.record = {"study": plan.study | {"stop": asdict(plan.stop)}, "versions": plan.versions}
 
     @cached_property
@@ -70,8 +80,23 @@ class Summary:
         tallies = [entry.tally for entry in self._entries]
         rate = any(tally.gives("rate") and not tally.gives("ber") for tally in tallies)
         coded = "code_rate" in self._plan.points[0].derived
-        wanted = ["rate"] * rate + ["fer"] * coded + [self._plan.stop.metric, "ber", "channel_mse"]
+        wanted = ["rate"] * rate + ["fer"] * coded + [self._plan.stop.metric]
+        wanted += [m for m in self._all_metrics if split(m)[1] in ("ber", SUM_RATE)] + [
+            "channel_mse"
+        ]
         return [m for m in dict.fromkeys(wanted) if any(t.gives(m) for t in tallies)] or ["ber"]
+
+    @cached_property
+    def hints(self) -> list[str]:
+        """What the numbers suggest is amiss with a user's own receivers."""
+        by_label: dict[str, list[Tally]] = {}
+        for entry in self._entries:
+            if not entry.cell.built_in and entry.tally.gives("ber"):
+                by_label.setdefault(entry.cell.label, []).append(entry.tally)
+        by_hint: dict[str, list[str]] = {}
+        for name, tallies in by_label.items():
+            by_hint.setdefault(_hint(tallies), []).append(name)
+        return [f"Hint for {listed(names)}: {hint}" for hint, names in by_hint.items() if hint]
 
     def compare(
         self, receiver: str | None = None, reference: str | None = None, metric: str | None = None
@@ -79,7 +104,21 @@ class Summary:
         """A receiver's metric less the reference's, on the frames that both have run.
 
         Pairing takes out the luck of the frames, so the interval is narrower than the two
-        receivers' own would suggest. By default every receiver is compared with the first.
+        receivers' own would suggest.
+
+        Parameters
+        ----------
+        receiver : str, optional
+            By default, every one.
+        reference : str, optional
+            By default the study's `reference`, or else its first receiver.
+        metric : str, optional
+            By default the study's main one.
+
+        Returns
+        -------
+        list of dict
+            For each point and receiver, the `difference` with its `_low` and `_high` limits.
         """
         metric = self._metric(metric)
         reference = reference or self.report.reference or self._names[0]
@@ -93,14 +132,25 @@ class Summary:
         ]
 
     def required_snr(self, target: float | None = None, metric: str | None = None) -> list[Row]:
-        """The SNR in dB at which each curve falls to a target error rate; NaN if it is not seen to.
+        """The SNR at which each curve falls to a target error rate.
 
-        The default target is a BER of 1e-3, or in a coded study, a frame error rate of 1e-2.
+        Parameters
+        ----------
+        target : float, optional
+            By default the study's, or else a BER of 1e-3 or a frame error rate of 1e-2.
+        metric : str, optional
+            A bit or frame error rate; by default the first that the report shows.
+
+        Returns
+        -------
+        list of dict
+            For each curve, `snr_db` with its `_low` and `_high` limits. It is NaN unless two points
+            lie either side of the target.
         """
-        metric = metric or next((m for m in self.metrics if m in _DEFAULT_TARGETS), "ber")
-        check_choice("metric", metric, _DEFAULT_TARGETS)
+        metric = metric or next(filter(is_error_rate, self.metrics), "ber")
+        check_choice("metric", metric, list(filter(is_error_rate, self._all_metrics)))
         target = self.report.target if target is None else number("target", target, 1e-15, 1)
-        target = target or _DEFAULT_TARGETS[metric]
+        target = target or _DEFAULT_TARGETS[split(metric)[1]]
         if "snr_db" not in self.point_columns:
             return []
         curves: dict[tuple[Any, ...], dict[float, Estimate]] = {}
@@ -117,7 +167,7 @@ class Summary:
         ]
 
     def _metric(self, metric: str | None) -> str:
-        check_choice("metric", metric or "ber", LABELS)
+        check_metric(metric or "ber", self._all_metrics)
         return metric or self.metrics[0]
 
     def _identity(self, entry: _Entry) -> Row:
@@ -126,24 +176,26 @@ class Summary:
         return entry.point.settings | options | {"receiver": entry.cell.receiver}
 
     def _row(self, entry: _Entry) -> Row:
-        tally, layout = entry.tally, entry.point.layout
-        row = self._identity(entry) | {
-            "frames": tally.frames,
-            "bits": tally.frames * layout.counted_bits,
-            "bit_errors": tally.errors("ber"),
-        }
-        for metric in LABELS:
-            if metric == "fer":
-                row["frame_errors"] = tally.errors("fer")
+        tally, sizes = entry.tally, entry.point.sizes
+        row = self._identity(entry) | {"frames": tally.frames}
+        if self._weighted:
+            row["effective_frames"] = tally.effective_frames(self._plan.stop.metric_for(tally))
+        for metric in self._all_metrics:
+            prefix, quantity = split(metric)
+            if quantity == "ber":
+                present = prefix in sizes.columns
+                row[f"{prefix}bits"] = tally.frames * sizes.trials(metric) if present else None
+            if quantity in ERROR_COUNTS:
+                row[prefix + ERROR_COUNTS[quantity]] = tally.errors(metric)
             row |= _with_limits(metric, tally.estimate(metric))
         seconds = math.nan
         if tally.frames:
             seconds = self._store.seconds_per_frame(entry.cell.key, entry.accumulator.blocks)
-        row |= {"seconds_per_symbol": seconds / layout.n_symbols, "stopped": entry.stopped}
+        row |= {"seconds_per_symbol": seconds / sizes.n_symbols, "stopped": entry.stopped}
         return row | entry.point.derived
 
     def _difference(self, entry: _Entry, base: _Entry, metric: str) -> Row:
-        comparison = Comparison(entry.point.layout, metric)
+        comparison = Comparison(entry.tally, base.tally, metric)
         common = range(min(entry.accumulator.blocks, base.accumulator.blocks))
         streams = (e.accumulator.stored(e.cell, 0) for e in (entry, base))
         for _, ours, theirs in zip(common, *streams, strict=False):
@@ -156,6 +208,24 @@ def _entries(accumulator: Accumulator) -> Iterator[_Entry]:
     limits = accumulator.limits or ["unfinished"] * len(accumulator.cells)
     for cell, tally, limit in zip(accumulator.cells, accumulator.tallies, limits, strict=True):
         yield _Entry(accumulator.point, cell, accumulator, tally, limit)
+
+
+def _hint(tallies: list[Tally]) -> str:
+    """From one receiver's tallies at every point. Hard bits, read as LLRs, all decide for 0."""
+    if any(tally.estimate("ber").low > _MOSTLY_WRONG for tally in tallies):
+        return (
+            "most bits are wrong, so check the sign. LLRs here are log P(bit 0) / P(bit 1), the"
+            " opposite of Sionna's."
+        )
+    if all(
+        t.estimate("ber").value > _GUESSING and not t.estimate("log_loss").value < _MISLEADING_LOSS
+        for t in tallies
+    ):
+        return (
+            "it does no better than guessing. A receiver returns LLRs, not hard bits; for those,"
+            " return 1.0 - 2 * bits."
+        )
+    return ""
 
 
 def _pairs(entries: list[_Entry], reference: str) -> Iterator[tuple[_Entry, _Entry]]:

@@ -1,52 +1,69 @@
-"""Running jobs on the workers of a Dask scheduler."""
+"""Running jobs on the workers of a Dask scheduler.
+
+All that a run puts on the cluster belongs to its futures. Dask drops those when the client goes,
+however it goes, so a killed run leaves nothing behind.
+"""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from copy import copy
+from typing import Any
 
-from distributed import CancelledError, Client, KilledWorker, Worker, WorkerPlugin
+from distributed import CancelledError, Client, Future, KilledWorker
 
-from sims._run.schedule import Pool
-from sims._run.worker import Payload, forget, receive, work
+from sims._run.schedule import Job, Pool
+from sims._run.worker import Payload, leave, work
 
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
 
 
-class _PayloadPlugin(WorkerPlugin):
-    """Gives the payload to every worker, including those that join or restart later.
+class _Dispatcher:
+    """Gives each worker a copy of the payload, and each job to the worker with the fewest.
 
-    Scattered data would die with the worker that held it, and would draw all jobs to that worker.
+    Jobs that all depended on one copy would queue at the worker that held it.
     """
 
-    def __init__(self, payload: Payload) -> None:
-        self.payload, self.name = payload, f"sims-{payload.run_id}"
+    def __init__(self, client: Client, payload: Payload) -> None:
+        self._client = client
+        self._payload = client.submit(copy, payload, pure=False)
+        self._copies: dict[str | None, Future] = {None: self._payload}
+        self._running: dict[Future, str | None] = {}
+        self._threads: dict[Any, int] = {}
+        self._polled = -float("inf")
 
-    def setup(self, worker: Worker) -> None:
-        receive(self.payload)
+    def threads(self) -> dict[Any, int]:
+        """Of each worker, by its address."""
+        if time.monotonic() - self._polled > _POLL_SECONDS:
+            self._threads, self._polled = self._client.nthreads(), time.monotonic()
+        return self._threads
 
-    def teardown(self, worker: Worker) -> None:
-        forget(self.payload.run_id)
+    def submit(self, job: Job) -> Any:
+        self._running = {future: at for future, at in self._running.items() if not future.done()}
+        jobs, threads = Counter(self._running.values()), self.threads()
+        address = min(threads, key=lambda worker: jobs[worker] / threads[worker], default=None)
+        # Only a preference, so that Dask runs both again elsewhere if the worker dies.
+        place = {"workers": address, "allow_other_workers": bool(address), "pure": False}
+        if address not in self._copies:
+            self._copies[address] = self._client.submit(copy, self._payload, **place)
+        future = self._client.submit(work, self._copies[address], job, **place)
+        self._running[future] = address
+        return future
 
 
 @contextmanager
 def cluster_pool(payload: Payload, address: str, workers: int | None) -> Iterator[Pool]:
-    """Dask itself runs a job again if its worker dies."""
     with Client(address, set_as_default=False, timeout=_CONNECT_SECONDS) as client:
+        dispatcher = _Dispatcher(client, payload)
 
-        @lru_cache(maxsize=1)
-        def cores(second: int) -> int:
-            threads = sum(client.nthreads().values())
+        def cores() -> int:
+            threads = sum(dispatcher.threads().values())
             return min(threads, workers or threads)
 
-        plugin = _PayloadPlugin(payload)
-        client.register_plugin(plugin)
         try:
-            yield Pool(
-                submit=partial(client.submit, work, payload.run_id, pure=False),
-                cores=lambda: cores(int(time.monotonic())),
-                jobs_per_core=1 if workers else 2,
-            )
+            yield Pool(dispatcher.submit, cores, jobs_per_core=1 if workers else 2)
         except KilledWorker as error:
             message = "workers keep dying: a receiver may crash them. Run again to resume"
             raise ChildProcessError(message) from error
@@ -56,4 +73,4 @@ def cluster_pool(payload: Payload, address: str, workers: int | None) -> Iterato
         finally:
             if client.status == "running":
                 with suppress(OSError):
-                    client.unregister_worker_plugin(plugin.name)
+                    client.run(leave, payload.run_id, on_error="ignore")

@@ -1,4 +1,4 @@
-"""The files that receivers name in `depends_on`."""
+"""The files that plug-ins read: those in `depends_on`, and any that an option names."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +18,10 @@ class Dependencies:
         for path, before in self._stamps.items():
             now = _stamp(path)
             if now != before and file_digest(path) != self.digests[path]:
-                raise ValueError(f"{path} changed during the run. Run again to use it as it is now")
+                raise ValueError(
+                    f"{path} changed during the run, and a plug-in names it. Run again to use it as"
+                    " it is now; or if the plug-in writes it, don't name it in an option"
+                )
             self._stamps[path] = now
 
 

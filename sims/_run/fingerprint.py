@@ -1,174 +1,130 @@
-"""Digests of code and state, which decide whether stored counts may be reused.
+"""Digests of a plug-in's source and options, under which its counts are filed.
 
-Users' code is followed from the receiver through everything that it reaches: globals, closures,
-classes, attributes and other modules. So editing a helper changes the digest, while editing the
-rest of a script does not. An installed package counts as a whole.
+They need not catch every change, since a run also computes a stored block again: see `resume`.
 """
 
 import ast
-import dis
 import importlib.util
+import inspect
+import io
 import pickle
-import sys
 from collections.abc import Iterator
-from functools import cache, cached_property
-from importlib.machinery import EXTENSION_SUFFIXES
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
-import numpy as np
+from sims._common.digests import file_digest, hash_bytes, package_digest, text_digest
+from sims._study.importing import OUR_PACKAGES, is_library, module_of
+from sims._study.plugins import Plugin
 
-from sims._common.digests import file_digest, hash_bytes, package_digest
-from sims._study.plugins import is_library
-
-_ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
-# What the interpreter records about a class or module without it changing behaviour.
-_BOOKKEEPING = {
-    *("__annotations__", "__builtins__", "__cached__", "__dict__", "__doc__", "__file__"),
-    *("__firstlineno__", "__loader__", "__path__", "__slotnames__", "__spec__", "__weakref__"),
-    *("__dataclass_fields__", "__warningregistry__", "_abc_impl"),
-}
-_CODE_FIELDS = (
-    *("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_exceptiontable"),
-    *("co_argcount", "co_kwonlyargcount", "co_flags"),
-)
-_LOOKUPS = {"eval", "exec", "globals", "__import__", "importlib", "import_module"}
-_PICKLE_PROTOCOL = 4
+_PROTOCOL = 4
 
 
-class Fingerprinter:
-    """Makes digests, and notes the users' modules that it meets on the way."""
+def fingerprint(plugin: Plugin) -> str:
+    """A module that is named counts whole, with those that it imports.
 
-    def __init__(self) -> None:
-        self.user_modules: set[str] = set()
-        # Remembered for one run only, since files change between runs.
-        self._home, self._package_digest = cache(self._describe_module), cache(package_digest)
-
-    def __call__(self, value: Any) -> str:
-        """Raises whatever `value` raises on being taken apart, as a lock or a socket does."""
-        return self._digest(value, {}).hex()
-
-    def _digest(self, value: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
-        if type(value) in _ATOMS:
-            return hash_bytes(repr(value).encode())
-        if type(value) is np.ndarray and not value.dtype.hasobject:
-            return hash_bytes(f"{value.dtype}{value.shape}".encode() + value.tobytes())
-        if type(value) in (set, frozenset):  # their order changes from one process to the next
-            return hash_bytes(b"".join(sorted(self._digest(item, dict(seen)) for item in value)))
-        if not isinstance(value, tuple | CodeType):
-            if id(value) in seen:
-                return hash_bytes(f"seen {seen[id(value)][0]}".encode())
-            seen[id(value)] = (len(seen), value)  # held, so that its id is not reused
-        parts = (self._digest(part, seen) for part in self._parts(value))
-        return hash_bytes(type(value).__name__.encode() + b"".join(parts))
-
-    def _parts(self, value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return value
-        if type(value) is dict:
-            return value.items()
-        if isinstance(value, CodeType):
-            return [getattr(value, name) for name in _CODE_FIELDS]
-        if isinstance(value, FunctionType):
-            return self._function_parts(value)
-        if isinstance(value, ModuleType):
-            return [self._home(value.__name__), is_library(value.__name__) or _members(value)]
-        if isinstance(value, type):
-            named = [self._home(value.__module__), value.__qualname__]
-            if is_library(value.__module__):
-                return named
-            return [*named, type(value), value.__bases__, _members(value)]
-        return self._object_parts(value)
-
-    def _function_parts(self, function: FunctionType) -> Iterator[Any]:
-        module, code = function.__globals__.get("__name__", ""), function.__code__
-        yield self._home(module), code.co_qualname
-        if not is_library(module):
-            yield code, _globals_used(function), tuple(self._imports(function))
-        elif _is_exported(function):
-            yield self._home(function.__module__), function.__qualname__
-            return
-        yield function.__defaults__, function.__kwdefaults__, tuple(vars(function).items())
-        yield tuple(cell.cell_contents for cell in function.__closure__ or ())
-
-    def _object_parts(self, value: Any) -> Any:
-        if isinstance(value, cached_property):
-            return [value.func]
-        if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
-            return [value.py_func, value.targetoptions]  # its pickle holds a random name
-        reduce = cloudpickle.Pickler.dispatch_table.get(type(value))
-        parts = reduce(value) if reduce else value.__reduce_ex__(_PICKLE_PROTOCOL)
-        if isinstance(parts, str):  # pickled by name, as a compiled or a cached function is
-            home = self._home(getattr(value, "__module__", None) or type(value).__module__)
-            # Pickling fails if the name does not lead back to it, and so says nothing of it.
-            return [home, parts, getattr(value, "__wrapped__", None) or pickle.dumps(value)]
-        return [tuple(part) if isinstance(part, Iterator) else part for part in parts]
-
-    def _imports(self, function: FunctionType) -> Iterator[Any]:
-        """The modules that a function imports when it is called."""
-        for name, members in _import_statements(function):
-            if is_library(name):
-                yield self._home(name)
-            else:
-                yield __import__(name, fromlist=members)  # `import a.b` gives all of a
-
-    def _describe_module(self, module: str) -> str:
-        """What stands for a module beside the members that are followed."""
-        if is_library(module):
-            return f"{module} {self._package_digest(module.partition('.')[0])}"
-        self.user_modules.add(module)
-        file = getattr(sys.modules.get(module), "__file__", None) or ""
-        if file.endswith(tuple(EXTENSION_SUFFIXES)):
-            return file_digest(Path(file))
-        return _side_effects(Path(file)) if file.endswith(".py") and module != "__main__" else ""
+    An object counts by its own source and what it holds, since the script around it is where
+    people edit the study.
+    """
+    target: Any = plugin.target
+    if isinstance(target, str):
+        module = module_of(target)
+        target = target, plugin.code if module == "__main__" else _module_digest(module)
+    stream = io.BytesIO()
+    with suppress(RecursionError):
+        _Describer(stream, _PROTOCOL).dump((plugin.form, sorted(plugin.options.items()), target))
+    return hash_bytes(stream.getvalue()).hex()
 
 
-def _side_effects(source: Path) -> str:
-    """A module's statements that do more than define names, such as setting a library's options."""
+class _Describer(pickle.Pickler):
+    """Writes the same bytes in every process, for anything. They are never read back."""
 
-    def only_defines(statement: ast.stmt) -> bool:
-        match statement:
-            case ast.Assign(targets=[ast.Name()]) | ast.Expr(value=ast.Constant()):
-                return True
-        return isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom)
+    def persistent_id(self, value: Any) -> Any:
+        return sorted(map(repr, value)) if type(value) in (set, frozenset) else None
 
-    statements = ast.parse(source.read_bytes()).body
-    return "".join(ast.dump(statement) for statement in statements if not only_defines(statement))
-
-
-def _members(owner: Any) -> tuple[Any, ...]:
-    return tuple(item for item in sorted(vars(owner).items()) if item[0] not in _BOOKKEEPING)
+    def reducer_override(self, value: Any) -> Any:
+        if value is str:
+            return NotImplemented
+        try:
+            return _reduced(value)
+        except Exception:  # a lock, an open file or the like
+            return str, (type(value).__name__,)
 
 
-def _is_exported(function: FunctionType) -> bool:
-    """Whether it is a library's own, and not a closure that a library made for a user."""
-    module = function.__module__ or ""
-    named = getattr(sys.modules.get(module), function.__name__, None) is function
-    return is_library(module) and (named or "<locals>" not in function.__code__.co_qualname)
+def _reduced(value: Any) -> Any:
+    """As `__reduce__` would. What may lead back to the value goes last, where pickle allows it."""
+    if isinstance(value, ModuleType):
+        name = value.__name__
+        return str, (name if is_library(name) else _module_digest(name),)
+    if isinstance(value, type | FunctionType):
+        return str, (value.__qualname__,), _definition(value)
+    if type(value).__module__.startswith("numba."):  # its pickle holds a random name
+        return str, (), value.py_func
+    reduced = value.__reduce_ex__(_PROTOCOL)
+    if isinstance(reduced, str):  # pickled by name, as a compiled or a cached function is
+        return str, (reduced,), getattr(value, "__wrapped__", None)
+    return reduced
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+def _definition(value: Any) -> list[Any]:
+    """The source of a user's function or class, and the constants and helpers that it names."""
+    if isinstance(value, type):
+        ours = is_library(value.__module__)
+        named = {} if ours else {"bases": value.__bases__, **vars(value)}
+        named = {k: v for k, v in named.items() if callable(v) or not k.startswith("__")}
+    else:
+        ours, scopes = (
+            is_library(value.__globals__.get("__name__", "")),
+            inspect.getclosurevars(value),
+        )
+        keywords = tuple((value.__kwdefaults__ or {}).items())
+        named = {"defaults": (value.__defaults__, keywords), **scopes.nonlocals}
+        named |= {} if ours else scopes.globals
+    # Lists and dictionaries in a script are mostly logs and caches, which change as it runs.
+    held = [item for item in sorted(named.items()) if not isinstance(item[1], list | dict | set)]
+    return [value.__module__ if ours else _own_source(value), held]
 
 
-def _globals_used(function: FunctionType) -> tuple[Any, ...]:
-    steps = list(_instructions(function.__code__))
-    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    words = {step.argval for step in steps if step.opcode in dis.hasname}
-    if names & _LOOKUPS or "__subclasses__" in words or {"sys", "modules"} <= words:
-        raise ValueError("it looks names up as it runs")
-    return tuple((name, function.__globals__.get(name)) for name in sorted(names))
+def _own_source(value: Any) -> str:
+    """Nothing for a lambda, whose line may hold the rest of a study."""
+    with suppress(OSError, TypeError):
+        if value.__name__ != "<lambda>":
+            return inspect.getsource(value.__code__ if isinstance(value, FunctionType) else value)
+    return ""
 
 
-def _import_statements(function: FunctionType) -> Iterator[tuple[str, tuple[str, ...]]]:
-    steps = list(_instructions(function.__code__))
-    for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME":
-            name = "." * level.argval + step.argval
-            package = function.__globals__.get("__package__")
-            yield importlib.util.resolve_name(name, package), members.argval or ()
+def _module_digest(module: str) -> str:
+    if is_library(module):
+        package = module.partition(".")[0]
+        return package if package in OUR_PACKAGES else package_digest(package)
+    found: dict[str, str] = {}
+    _add_sources(module, found)
+    return text_digest(sorted(found.items()))
+
+
+def _add_sources(module: str, found: dict[str, str]) -> None:
+    """A user's module, its packages and all that they import, less comments and layout."""
+    for name in accumulate(module.split("."), "{}.{}".format):
+        if name in found or is_library(name):
+            continue
+        with suppress(Exception):  # the name is not a module, or not one that works here
+            spec = importlib.util.find_spec(name)
+            path = Path((spec and spec.origin) or "")
+            if path.suffix == ".py" and spec:
+                tree = ast.parse(path.read_bytes())
+                found[name] = ast.unparse(tree)
+                for imported in _imports(tree, spec.parent):
+                    _add_sources(imported, found)
+            elif path.is_file():
+                found[name] = file_digest(path)
+
+
+def _imports(tree: ast.AST, package: str | None) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)

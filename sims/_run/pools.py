@@ -1,9 +1,8 @@
 """The three places that jobs run: this process, local processes, and a Dask cluster."""
 
 import multiprocessing
-import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -11,17 +10,19 @@ from functools import partial
 import cloudpickle
 
 from sims._common.checks import whole
+from sims._common.text import notify
 from sims._data.store import Outcome
 from sims._run import worker
 from sims._run.prepare import Prepared
 from sims._run.schedule import Job, Pool
 from sims._run.simulation import Simulation
+from sims._study.importing import user_modules
 
 _MAX_WORKERS_PER_CORE = 8
 
 
 def choose_pool(
-    study: Prepared, workers: int | None, scheduler: str | None, notify: Callable[[str], None]
+    study: Prepared, workers: int | None, scheduler: str | None
 ) -> AbstractContextManager[Pool]:
     """Check the request now; start workers only when the context is entered."""
     import loky
@@ -65,7 +66,7 @@ def _local(payload: worker.Payload, workers: int) -> Iterator[Pool]:
     )
     with their_end, our_end:
         try:
-            yield Pool(partial(executor.submit, worker.work, payload.run_id), cores=lambda: workers)
+            yield Pool(partial(executor.submit, worker.work_locally), cores=lambda: workers)
         except BrokenExecutor as error:
             raise ChildProcessError(
                 "a worker died: a receiver crashed, or memory ran out. Run again to resume"
@@ -86,7 +87,7 @@ def _cluster(
 
 def _payload(study: Prepared) -> worker.Payload:
     """Users' modules go by value, so that workers run the very code that was fingerprinted."""
-    modules = [sys.modules[name] for name in study.user_modules if name in sys.modules]
+    modules = user_modules()
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
@@ -98,11 +99,11 @@ def _payload(study: Prepared) -> worker.Payload:
             cloudpickle.unregister_pickle_by_value(module)
     # A module that holds a handle or a lock can still be imported by each worker.
     pickled = pickled or _pickled(study.simulation)
-    return worker.Payload(uuid.uuid4().hex, worker.engine_digest(), study.plugins, pickled)
+    return worker.Payload(uuid.uuid4().hex, worker.required_versions(), study.modules, pickled)
 
 
 def _pickled(simulation: Simulation) -> bytes:
     try:
         return cloudpickle.dumps(simulation)
     except Exception as error:
-        raise TypeError(f"a receiver cannot be sent to workers ({error}); use a factory") from error
+        raise TypeError(f"a plug-in cannot be sent to workers ({error}); use a factory") from error

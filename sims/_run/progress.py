@@ -14,8 +14,8 @@ from sims._run.schedule import Schedule
 
 Watcher = Callable[[Schedule, int], None]
 
-_BAR_SECONDS = 0.25
-_LINE_SECONDS = 5.0
+_BAR_SECONDS = (0.25, 0.25)
+_LINE_SECONDS = (15.0, 300.0)  # apart at first, and at most; the gap grows with the run
 
 
 @contextmanager
@@ -36,11 +36,12 @@ def watching(shown: bool) -> Iterator[Watcher]:
         yield _throttled(_LINE_SECONDS, lambda done, text: notify(text))
 
 
-def _throttled(period: float, show: Callable[[float, str], None]) -> Watcher:
+def _throttled(periods: tuple[float, float], show: Callable[[float, str], None]) -> Watcher:
     start, last = time.monotonic(), -math.inf
 
     def watch(schedule: Schedule, cores: int) -> None:
         nonlocal last
+        period = min(max(last - start, periods[0]), periods[1])
         if time.monotonic() - last < period and not schedule.finished:
             return
         last = time.monotonic()

@@ -17,6 +17,7 @@ from sims._run.dependencies import Dependencies
 from sims._run.pools import choose_pool
 from sims._run.prepare import prepared
 from sims._run.progress import Watcher, watching
+from sims._run.resume import resumed
 from sims._run.schedule import Job, Pool, Schedule
 from sims._study.study import Study
 
@@ -41,7 +42,8 @@ def run(
 ) -> Results:
     """Run a study, or the part of it that `out` does not hold yet.
 
-    The counts depend on the study alone: not on the workers, nor on any interruption.
+    The counts depend on the study alone: not on the workers, nor on any interruption. Before
+    stored counts are reused, one block of each row is run again, and must give the same scores.
 
     Parameters
     ----------
@@ -53,6 +55,11 @@ def run(
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then do the work.
     progress : bool
+        Whether to show progress on stderr.
+
+    Returns
+    -------
+    Results
 
     Raises
     ------
@@ -63,16 +70,20 @@ def run(
         raise TypeError(f"study must be a Study or a path, got {type(study).__name__}")
     study = study if isinstance(study, Study) else Study.from_toml(study)
     folder = None if out is None else Path(out)
-    with prepared(study, notify) as ready:
-        workplace = choose_pool(ready, workers, scheduler, notify)
+    with prepared(study) as ready:
+        workplace = choose_pool(ready, workers, scheduler)
         with _locked(folder):
-            plan, store = ready.plan, Store(folder, ready.plan)
-            schedule = Schedule(plan, store)
+            store, plan = Store(folder, writing=True), None
             try:
-                if not schedule.finished:
-                    with workplace as pool, watching(progress) as watch:
+                with workplace as pool:
+                    plan = resumed(ready.plan, store, pool)
+                    store.begin(plan)
+                    schedule = Schedule(plan, store)
+                    with watching(progress and not schedule.finished) as watch:
                         _drive(schedule, pool, watch, ready.dependencies)
             except KeyboardInterrupt:
+                if plan is None:  # nothing stored has been checked yet, so nothing is counted
+                    raise Interrupted(Results(ready.plan, Store(None, writing=True))) from None
                 # Count again from the store, as the interrupt may have split an update.
                 raise Interrupted(_concluded(Results(plan, store), store, folder)) from None
             return _concluded(Results(plan, store, schedule.accumulators), store, folder)
@@ -101,6 +112,8 @@ def _concluded(results: Results, store: Store, folder: Path | None) -> Results:
     store.record_plan()
     if folder:
         results.export(folder)
+    for hint in results.hints:
+        notify(hint)
     return results
 
 

@@ -21,6 +21,7 @@ class Job(NamedTuple):
     point: int
     start: int  # the first block
     ends: dict[int, int]  # for each receiver that takes part, the block that it stops before
+    max_frames: int  # of the point in all, which may cut the last block short
 
 
 class Pool(NamedTuple):
@@ -50,39 +51,40 @@ class _Backlog:
     @property
     def horizon(self) -> int:
         """The block up to which work is unlikely to be wasted."""
-        accumulator = self.accumulator
-        if accumulator.finished:
+        counted = self.accumulator.blocks
+        if self.accumulator.finished:
             return 0
-        remaining = (
-            math.ceil(accumulator.frames_needed / accumulator.point.layout.block_frames)
-            - accumulator.blocks
-        )
-        ahead = min(math.ceil(_TRUST * remaining), (_GROWTH - 1) * accumulator.blocks)
-        return accumulator.blocks + max(ahead, 1)
+        remaining = math.ceil(self.blocks_left)
+        return counted + max(min(math.ceil(_TRUST * remaining), (_GROWTH - 1) * counted), 1)
+
+    @property
+    def blocks_left(self) -> float:
+        """A forecast."""
+        frames = self.accumulator.frames_needed - self.accumulator.frames
+        return frames / self.accumulator.point.sizes.block_frames
 
 
 class Schedule:
     """Hands out jobs to the points in turn, so that a run cut short has results for all."""
 
     def __init__(self, plan: Plan, store: Store) -> None:
-        self._points, self._store = plan.points, store
+        self._points, self._max_frames, self._store = plan.points, plan.stop.max_frames, store
         self.accumulators = [accumulators_of(point, plan.stop, store) for point in plan.points]
         self._backlogs = [_backlogs_of(accumulators) for accumulators in self.accumulators]
         self._turns = deque(range(len(plan.points)))
 
     @property
     def finished(self) -> bool:
-        return all(
-            accumulator.finished
-            for point in self._turns
-            for accumulator in self.accumulators[point]
-        )
+        return all(map(self._is_finished, self._turns))
+
+    def _is_finished(self, point: int) -> bool:
+        return all(accumulator.finished for accumulator in self.accumulators[point])
 
     def next_job(self) -> Job | None:
         """A job worth starting now, if there is one."""
         for _ in range(len(self._turns)):
             point = self._turns.popleft()
-            if not all(accumulator.finished for accumulator in self.accumulators[point]):
+            if not self._is_finished(point):
                 self._turns.append(point)
             if job := self._job_at(point):
                 return job
@@ -103,7 +105,9 @@ class Schedule:
             backlog.issued = min(end, backlog.horizon)
         if point % 2:  # so that two workers compile different kernels first, and share them on disk
             level.reverse()
-        return Job(point, start, {backlog.receiver: backlog.issued for backlog in level})
+        return Job(
+            point, start, {backlog.receiver: backlog.issued for backlog in level}, self._max_frames
+        )
 
     def complete(self, job: Job, outcomes: list[Outcome]) -> None:
         self._store.save(self._points[job.point].cells, outcomes)
@@ -128,7 +132,7 @@ class Schedule:
             finished=len(backlogs) - len(running),
             cells=len(backlogs),
             symbols=sum(
-                backlog.accumulator.frames * backlog.accumulator.point.layout.n_symbols
+                backlog.accumulator.frames * backlog.accumulator.point.sizes.n_symbols
                 for backlog in backlogs
             ),
             seconds_left=sum(_seconds_left(backlog, typical) for backlog in running),
@@ -151,8 +155,5 @@ def _stored_blocks(accumulator: Accumulator, cell: Cell) -> int:
 
 
 def _seconds_left(backlog: _Backlog, typical: float) -> float:
-    accumulator = backlog.accumulator
-    blocks = (
-        accumulator.frames_needed - accumulator.frames
-    ) / accumulator.point.layout.block_frames
-    return blocks * (backlog.seconds_per_block if backlog.seconds_per_block < math.inf else typical)
+    timed = backlog.seconds_per_block < math.inf
+    return backlog.blocks_left * (backlog.seconds_per_block if timed else typical)

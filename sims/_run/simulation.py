@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,9 @@ from sims._data.metrics import Scores
 from sims._data.store import Outcome
 from sims._run import scoring
 from sims._run.schedule import Job
-from sims._study.plugins import is_library
+from sims._study.importing import is_library
 from sims._study.receivers import INFORMATION_RATE, Receiver
-from sims._study.scenario import Batch
+from sims._study.scenario import Batch, Scenario
 from sims._study.study import Case
 
 _WARM_UP_FRAMES = 32
@@ -27,11 +28,10 @@ _LARGE_ALLOCATION = 31 * 2**20
 
 
 class Simulation:
-    """A study's points and receivers. Each worker has a copy, and builds receivers on first use."""
+    """A study's points and receivers. Each worker has a copy, and builds plug-ins on first use."""
 
-    def __init__(self, cases: list[Case], receivers: list[Receiver], max_frames: int) -> None:
-        self.cases, self._receivers, self._max_frames = cases, receivers, max_frames
-        self._built: dict[int, Callable[..., Any]] = {}
+    def __init__(self, cases: list[Case], receivers: list[Receiver]) -> None:
+        self._cases, self._receivers = cases, receivers
         self._trials: dict[tuple[int, int], _Trial] = {}
 
     def run(self, job: Job) -> list[Outcome]:
@@ -40,17 +40,21 @@ class Simulation:
         return [outcome for block in blocks for outcome in self._run_block(job, block)]
 
     def _run_block(self, job: Job, block: int) -> Iterator[Outcome]:
-        scenario = self.cases[job.point].scenario
-        n_frames = frames_in_block(block, scenario.layout.block_frames, self._max_frames)
         taking_part = [receiver for receiver, end in job.ends.items() if block < end]
-        batch, drawing = _timed(scenario.block, block)
-        batch = batch.first(n_frames)
+        batch, drawing = _timed(self.batch, job.point, block, job.max_frames)
         for receiver in taking_part:
             with self._blaming(job.point, receiver):
                 trial = self._trial(job.point, receiver, batch)
                 output, detecting = _timed(trial.detect, batch)
                 scores, marking = _timed(trial.score, output, batch)
             yield Outcome(receiver, block, scores, detecting, marking + drawing / len(taking_part))
+
+    def batch(self, point: int, block: int, max_frames: int) -> Batch:
+        """A block is drawn whole, so that its frames do not depend on where the study ends."""
+        scenario = self._cases[point].scenario
+        with self._blaming(point, None):
+            batch = scenario.block(block)
+        return batch.first(frames_in_block(block, scenario.sizes.block_frames, max_frames))
 
     def output(self, point: int, receiver: int, batch: Batch) -> Any:
         """What a receiver returns for a batch."""
@@ -59,34 +63,38 @@ class Simulation:
 
     def _trial(self, point: int, index: int, batch: Batch) -> "_Trial":
         if (point, index) not in self._trials:
-            receiver, case = self._receivers[index], self.cases[point]
-            if index not in self._built:
-                self._built[index] = receiver.build()
-            trial = _Trial(receiver, self._built[index], case, case.told[index])
+            receiver, case = self._receivers[index], self._cases[point]
+            trial = _Trial(receiver, case.scenario, case.told[index])
             if receiver.kind:  # keep compiling out of the timings
                 trial.detect(batch.first(_WARM_UP_FRAMES))
             self._trials[point, index] = trial
         return self._trials[point, index]
 
     @contextmanager
-    def _blaming(self, point: int, index: int) -> Iterator[None]:
+    def _blaming(self, point: int, receiver: int | None) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
-            label, settings = self._receivers[index].label, self.cases[point].settings
-            place = f"receiver {label!r} failed at {describe(settings)}"
-            raise ValueError(f"{place}: {_explain(error)}") from error
+            culprit = "the channel"
+            if receiver is not None:
+                culprit = f"receiver {self._receivers[receiver].label!r}"
+            place = describe(self._cases[point].settings)
+            raise ValueError(f"{culprit} failed at {place}: {_explain(error)}") from error
 
 
 class _Trial:
     """One receiver at one point."""
 
-    def __init__(
-        self, receiver: Receiver, built: Callable[..., Any], case: Case, link: hj.Link
-    ) -> None:
-        self._receiver, self._built, self._scenario = receiver, built, case.scenario
+    def __init__(self, receiver: Receiver, scenario: Scenario, link: hj.Link) -> None:
+        receiver.check_priors(scenario.impairments.prior_snrs_db)
+        self._receiver, self._built, self._scenario = receiver, receiver.plugin.built, scenario
+        if scenario.importance and not (
+            scenario.channel or scenario.impairments.impulse_probability
+        ):
+            self._built = receiver.unscreened()  # or it may take forced fades for a wrong scale
+        self._frames_position = receiver.frames_position()
         if receiver.fit_frames:
-            training = case.scenario.training(receiver.fit_frames)
+            training = scenario.training(receiver.fit_frames)
             link = hj.fit_link(training.frames.received, like=link).link
         self._link = link
 
@@ -99,22 +107,24 @@ class _Trial:
         return detector(batch.frames.received, self._link, **batch.priors)
 
     def _detector(self, batch: Batch) -> Callable[..., Any]:
-        if self._receiver.sees_truth:
+        if self._receiver.is_genie:
             return lambda received, link: self._built(batch.frames, link)
         return self._built if self._receiver.kind else partial(self._ask_plugin, batch)
 
     def _ask_plugin(self, batch: Batch, received: Any, link: hj.Link, **priors: Any) -> Any:
         """It gets copies, since it may write on what the next receiver is about to read."""
-        output = self._built(received.copy(), link, **{k: v.copy() for k, v in priors.items()})
+        first = batch.frames if self._frames_position == 0 else received
+        keywords = priors | ({"frames": batch.frames} if self._frames_position else {})
+        output = self._built(deepcopy(first), link, **deepcopy(keywords))
         scoring.llr_of(output, (len(received), batch.frames.bits.shape[1]))
         return output
 
     def score(self, output: Any, batch: Batch) -> Scores:
         if self._scenario.code is not None:
-            return scoring.decoder_scores(output.bits, batch)
+            return scoring.decoder_scores(output.bits, batch, self._scenario)
         if self._receiver.kind == INFORMATION_RATE:
-            return scoring.density_scores(output, batch)
-        return scoring.detector_scores(output, batch, self._scenario.link.desired.power)
+            return scoring.density_scores(output, batch, self._scenario)
+        return scoring.detector_scores(output, batch, self._scenario, self._link)
 
 
 def _keep_freed_memory() -> None:

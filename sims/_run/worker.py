@@ -3,18 +3,22 @@
 import os
 import pickle
 import signal
+import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from sims._common.digests import file_digest, package_digest, text_digest
-from sims._study.plugins import Plugins
+from sims._study.importing import PluginModules
 
 if TYPE_CHECKING:
     from sims._data.store import Outcome
@@ -23,29 +27,39 @@ if TYPE_CHECKING:
 ONE_THREAD = dict.fromkeys(
     ("HMMJOINT_WORKERS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
 )
-# The modules that decide which frames are drawn and how they are scored.
+# The code that decides which frames are drawn, and how they are detected and scored.
 _COUNTING_MODULES = (
-    *("_study/impairments.py", "_study/receivers.py", "_study/scenario.py"),
-    *("_run/simulation.py", "_run/scoring.py"),
+    *("_study/channels.py", "_study/fades.py", "_study/impairments.py", "_study/importance.py"),
+    "_study/scenario.py",
+    *("_run/scoring.py", "_run/simulation.py"),
 )
+_UNUSED_PARTS_OF_HMMJOINT = ("__main__.py", "_cli", "_recording")
 
 
-class Payload(NamedTuple):
-    """A simulation as it is sent to workers."""
+@dataclass(frozen=True)
+class Payload:
+    """A simulation as it is sent to workers. Any version of Python can unpack this much."""
 
     run_id: str
-    engine: str
-    plugins: Plugins
+    versions: dict[str, str]
+    modules: PluginModules
     pickled_simulation: bytes
 
 
 @cache
 def engine_digest() -> str:
     """Names the code that produces scores, so that those of two versions are never mixed."""
-    import numpy as np
-
     ours = [file_digest(Path(__file__).parents[1] / name) for name in _COUNTING_MODULES]
-    return text_digest((package_digest("hmmjoint"), ours, np.__version__))
+    return text_digest((package_digest("hmmjoint", _UNUSED_PARTS_OF_HMMJOINT), ours))
+
+
+def required_versions() -> dict[str, str]:
+    """What a worker must share with the run. Code sent by value crashes another Python."""
+    return {
+        "Python": "{}.{}".format(*sys.version_info),
+        "NumPy": metadata.version("numpy"),
+        "hmmjoint": f"with the source digest {engine_digest()[:12]}",
+    }
 
 
 @contextmanager
@@ -65,44 +79,38 @@ class _ActiveRun:
     """What a worker keeps between the jobs of one run."""
 
     def __init__(self, payload: Payload) -> None:
-        if payload.engine != engine_digest():
-            raise ValueError(
-                "a worker has another version of hmmjoint or NumPy: install the same on every"
-                " machine, and restart Python after an upgrade"
-            )
+        for name, ours in required_versions().items():
+            if payload.versions[name] != ours:
+                raise ValueError(
+                    f"a worker has {name} {ours}, but this run has {name} {payload.versions[name]}."
+                    " Install the same on every machine, and restart Python after an upgrade"
+                )
         self.contexts = ExitStack()
-        self.contexts.enter_context(payload.plugins.importable())
-        payload.plugins.set_up_libraries()
+        self.contexts.enter_context(payload.modules.importable())
+        payload.modules.set_up_libraries()
         self.contexts.enter_context(one_core())
         # Each thread has a simulation of its own, so that receivers need no locks.
-        self.simulation_of = cache(lambda thread: pickle.loads(payload.pickled_simulation))
+        pickled = payload.pickled_simulation
+        self.simulation_of = cache(lambda thread: pickle.loads(pickled))
 
 
-_payloads: dict[str, Payload] = {}
+_local_payloads: list[Payload] = []
 _active: dict[str, _ActiveRun] = {}  # at most one, since each takes over the import path
 _switching = threading.RLock()
 
 
-def receive(payload: Payload) -> None:
-    _payloads[payload.run_id] = payload
-
-
-def work(run_id: str, job: "Job") -> "list[Outcome]":
+def work(payload: Payload, job: "Job") -> "list[Outcome]":
     with _switching:
-        if run_id not in _active:
-            _leave(*_active)
-            _active[run_id] = _ActiveRun(_payloads[run_id])
-        simulation = _active[run_id].simulation_of(threading.get_ident())
+        if payload.run_id not in _active:
+            leave(*_active)
+            _active[payload.run_id] = _ActiveRun(payload)
+            weakref.finalize(payload, leave, payload.run_id)  # even if the run is killed
+        simulation = _active[payload.run_id].simulation_of(threading.get_ident())
     return simulation.run(job)
 
 
-def forget(run_id: str) -> None:
+def leave(run_id: str = "") -> None:
     """Put a worker that outlives the run back as it was."""
-    _payloads.pop(run_id, None)
-    _leave(run_id)
-
-
-def _leave(run_id: str = "") -> None:
     with _switching:
         if active := _active.pop(run_id, None):
             active.contexts.close()
@@ -111,7 +119,11 @@ def _leave(run_id: str = "") -> None:
 def start_local(payload: Payload, lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
-    receive(payload)
+    _local_payloads.append(payload)
+
+
+def work_locally(job: "Job") -> "list[Outcome]":
+    return work(_local_payloads[0], job)
 
 
 def _exit_with_parent(lifeline: Connection) -> None:

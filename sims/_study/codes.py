@@ -15,11 +15,12 @@ _MAX_LENGTH = 10**6
 
 
 def make_code(table: Any, folder: Path) -> hj.LDPC:
-    check_table(table, ("n", "k", "seed", "alist"))
-    if set(table) == {"alist"}:
+    check_table(table, ("n", "k", "seed", "alist", "rows_first"))
+    if set(table) - {"rows_first"} == {"alist"}:
         if not isinstance(table["alist"], str | Path):
             raise TypeError(f"alist must be a file name, got {table['alist']!r}")
-        return hj.LDPC.from_alist(folder / Path(table["alist"]).expanduser())
+        options = {key: value for key, value in table.items() if key != "alist"}
+        return hj.LDPC.from_alist(folder / Path(table["alist"]).expanduser(), **options)
     if set(table) - {"seed"} != {"n", "k"}:
         raise ValueError("give alist, or else n and k")
     n, k = (whole(name, table[name], 1, _MAX_LENGTH) for name in ("n", "k"))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import hmmjoint as hj
 from sims._common.checks import number
 
+PRIOR_KEYWORDS = ("prior_llr", "interferer_prior_llr")
 _RANGES = {
     "carrier_offset": (-0.5, 0.5),
     "impulse_probability": (0, 1),
@@ -40,11 +41,8 @@ class Impairments:
     @property
     def prior_snrs_db(self) -> dict[str, float]:
         """By the keyword under which a receiver is given the prior."""
-        snrs = {
-            "prior_llr": self.prior_snr_db,
-            "interferer_prior_llr": self.interferer_prior_snr_db,
-        }
-        return {keyword: snr_db for keyword, snr_db in snrs.items() if snr_db is not None}
+        snrs = zip(PRIOR_KEYWORDS, (self.prior_snr_db, self.interferer_prior_snr_db), strict=True)
+        return {keyword: snr_db for keyword, snr_db in snrs if snr_db is not None}
 
     def damage(
         self, received: NDArray[np.complex128], link: hj.Link, rng: np.random.Generator

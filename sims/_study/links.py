@@ -1,75 +1,57 @@
-"""The `[link]` table: the link that is simulated, its fading, and the link a receiver assumes."""
+"""The `[link]` table: the link that is simulated, its users, and the link a receiver assumes."""
 
+import math
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import hmmjoint as hj
-from sims._common.checks import check_choice, check_table, within
+from sims._common.checks import check_table, within
 from sims._common.sweep import Settings
 from sims._study import impairments
 
-USERS = ("desired", "interferer")
-_FADINGS = ("gauss_markov", "jakes")
-_SIMULATOR_KEYS = ("fading", *impairments.KEYS)
-# Each group lists the ways to set one quantity. Assuming a key sets aside those that it overrides.
-_SAME_QUANTITY = [
-    {"snr_db", "noise_variance"},
-    {"sir_db", "interferer.power"},
-    {"correlation", "doppler"},
-    {"desired.correlation", "desired.doppler"},
-    {"interferer.correlation", "interferer.doppler"},
-    {"desired.pilots", "desired.pilot_period"},
-    {"interferer.pilots", "interferer.pilot_period"},
-]
-
-
-def as_table(link: hj.Link) -> Settings:
-    return link.to_dict()
+_SIMULATOR_KEYS = ("channel", *impairments.KEYS)
 
 
 def true_link(table: Mapping[str, Any]) -> hj.Link:
-    _check_keys(table, (*hj.Link.KEYS, *_SIMULATOR_KEYS), (*hj.User.KEYS, "fading"))
+    _check_keys(table, (*hj.Link.KEYS, *_SIMULATOR_KEYS))
     return hj.Link.from_dict(_model_keys(table))
 
 
 def assumed_link(table: Mapping[str, Any], assume: Mapping[str, Any]) -> hj.Link:
     """The link of `table`, with the keys of `assume` laid over it."""
-    _check_keys(assume, hj.Link.KEYS, hj.User.KEYS)
-    true, assumed = _flat(_model_keys(table)), _flat(assume)
-    overridden = set(assumed) | {f"{user}.{key}" for user in USERS for key in assumed}
-    overridden -= {"interferer.pilot_period"} - set(assumed)  # the link's is the desired user's
-    overridden.update(*(group for group in _SAME_QUANTITY if group & overridden))
-    merged: Settings = {user: {} for user in USERS}
-    for name, value in ({k: v for k, v in true.items() if k not in overridden} | assumed).items():
-        user, _, key = name.rpartition(".")
-        (merged[user] if user else merged)[key] = value
-    return hj.Link.from_dict(merged)
+    _check_keys(assume, hj.Link.KEYS)
+    return hj.Link.from_dict(hj.Link.override(_model_keys(table), assume))
 
 
-def fading_of(table: Mapping[str, Any], user: str) -> hj.Jakes | None:
-    """A user's fading process, or None for the link's own."""
-    settings = {**table, **table.get(user, {})}
-    fading = settings.get("fading", _FADINGS[0])
-    check_choice("fading", fading, _FADINGS)
-    if fading != "jakes":
-        return None
-    if settings.get("doppler") is None:
-        raise ValueError('fading = "jakes" needs a doppler')
-    return hj.Jakes(doppler=settings["doppler"])
+def wanted_users(table: Mapping[str, Any], link: hj.Link, n_symbols: int) -> dict[int, str]:
+    """The users whose bits can be told, by their index, with the prefix of each one's metrics."""
+    further = [
+        f"interferers.{name}."
+        for name, own in table.get("interferers", {}).items()
+        if own.get("power") or own.get("sir_db") not in (None, math.inf)
+    ]
+    prefixes = ["", "interferer."][: len(link.users) - len(further)] + further
+    return {
+        index: prefixes[index]
+        for index, user in enumerate(link.users)
+        if index == 0 or (user.bits_in(n_symbols) and user.known_symbols(n_symbols).any())
+    }
 
 
-def _check_keys(table: Any, link_keys: Collection[str], user_keys: Collection[str]) -> None:
+def _check_keys(table: Any, link_keys: Collection[str]) -> None:
     check_table(table, link_keys)
-    for user in USERS:
-        with within(user):
-            check_table(table.get(user, {}), user_keys)
+    users = {name: table.get(name, {}) for name in ("desired", "interferer")}
+    with within("interferers"):
+        check_table(table.get("interferers", {}))
+        for name, own in table.get("interferers", {}).items():
+            if not re.fullmatch(r"[\w -]{1,40}", name):  # it goes into the names of files
+                raise ValueError(f"name each with up to 40 letters, digits, _ or -, not {name!r}")
+            users[f"interferers.{name}"] = own
+    for name, own in users.items():
+        with within(name):
+            check_table(own, hj.User.KEYS)
 
 
 def _model_keys(table: Mapping[str, Any]) -> Settings:
-    kept = {key: value for key, value in table.items() if key not in _SIMULATOR_KEYS}
-    return kept | {user: _model_keys(table[user]) for user in USERS if user in table}
-
-
-def _flat(table: Mapping[str, Any]) -> Settings:
-    own = {key: value for key, value in table.items() if key not in USERS}
-    return own | {f"{u}.{key}": value for u in USERS for key, value in table.get(u, {}).items()}
+    return {key: value for key, value in table.items() if key not in _SIMULATOR_KEYS}

@@ -1,84 +1,130 @@
-"""Finding users' code by name, beside the study file or installed."""
+"""A function or a factory that a study names, with its options and the files that it reads."""
 
-import importlib
-import importlib.util
-import pkgutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import inspect
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-_OUR_PACKAGES = {"hmmjoint", "sims"}
-_STANDARD_LIBRARY = Path(pkgutil.__file__).parent
-_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+import numpy as np
+from numpy.typing import NDArray
 
+from sims._common import sweep
+from sims._common.checks import check_table, suggest
+from sims._common.sweep import Settings
+from sims._study.importing import find
 
-def is_library(module: str) -> bool:
-    """Whether a module comes with Python, with this project or from an installed package."""
-    package = module.partition(".")[0]
-    if package in ("", "__main__"):
-        return False
-    if package in _OUR_PACKAGES:
-        return True
-    loaded = sys.modules.get(package)
-    spec = getattr(loaded, "__spec__", None) if loaded else importlib.util.find_spec(package)
-    if package in sys.stdlib_module_names:  # unless a user's own wave.py or code.py hides it
-        source = Path((spec and spec.origin) or "")
-        if source.suffix != ".py" or source.is_relative_to(_STANDARD_LIBRARY):
-            return True
-    places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
-    return any(_INSTALL_FOLDERS.intersection(Path(place).parts) for place in places if place)
+FORMS = ("function", "factory")
 
 
-class Plugins(NamedTuple):
-    """The "module:name" entries of a study, and the folder to look in first."""
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """Its code is looked up on first use, and each copy of it is built once."""
 
-    folder: Path
-    names: list[str]
+    form: str
+    target: str | Callable[..., Any]
+    options: Settings  # as the study gives them
+    files: tuple[Path, ...] = ()
+    located: Settings = field(default_factory=dict)  # options again, with paths that will open
 
-    @contextmanager
-    def importable(self) -> Iterator[None]:
-        """Import the folder's modules afresh, and forget them afterwards.
+    @classmethod
+    def read(cls, table: Settings, folder: Path, reserved: Collection[str] = ()) -> "Plugin":
+        """From a table with no sweep left in it. Its keys are options, but for those `reserved`."""
+        form = form_of(table, FORMS)
+        if not (isinstance(table[form], str) or callable(table[form])):
+            raise TypeError(f'{form} must be "module:name" or a callable, got {table[form]!r}')
+        options = {k: v for k, v in table.items() if k not in (form, "depends_on", *reserved)}
+        files = declared_files(table, folder)
+        located = _locate_files(options, folder, files)
+        return cls(form, table[form], options, tuple(files), located)
 
-        A notebook then sees edits, and two studies may each have their own `my_receivers.py`.
-        """
-        if not self.names:
-            yield
-            return
-        hidden, wrote_no_bytecode = _forget_modules(self.folder), sys.dont_write_bytecode
-        sys.path.insert(0, str(self.folder))
-        sys.dont_write_bytecode = True  # a .pyc misses an edit made within the same second
-        importlib.invalidate_caches()
+    @cached_property
+    def code(self) -> Callable[..., Any]:
+        return find(self.target)
+
+    @cached_property
+    def built(self) -> Callable[..., Any]:
+        """What is called on each block of frames."""
+        options = self.options | self.located
+        return self.code(**options) if self.form == "factory" else partial(self.code, **options)
+
+    def check_call(self, arguments: tuple[str, ...], optional: Collection[str] = ()) -> None:
+        """That it takes its options, beside `arguments` and those `optional` that it declares."""
+        arguments = arguments if self.form == "function" else ()
+        signature = signature_of(self.code)
+        parameters = list(signature.parameters.values())[len(arguments) :]
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            check_table(self.options, [*(p.name for p in parameters), "depends_on"])
+        supplied = {p.name: None for p in parameters if arguments and p.name in optional}
         try:
-            yield
-        finally:
-            _forget_modules(self.folder)
-            sys.modules.update(hidden)
-            sys.path.remove(str(self.folder))
-            sys.dont_write_bytecode = wrote_no_bytecode
-
-    def set_up_libraries(self) -> None:
-        """Import those that this machine has, for settings such as a library's precision."""
-        for name in self.names:
-            with suppress(ValueError):
-                find(name)
+            signature.bind(*arguments, **supplied | self.options)
+        except TypeError as error:
+            call = ", ".join((*arguments, *(f"{key}=..." for key in self.options)))
+            raise TypeError(f"it cannot be called with ({call}): {error}") from None
 
 
-def _forget_modules(folder: Path) -> dict[str, Any]:
-    present = {entry.name.partition(".")[0] for entry in folder.glob("*")} - {"__main__"}
-    names = [name for name in list(sys.modules) if name.partition(".")[0] in present]
-    return {name: sys.modules.pop(name) for name in [n for n in names if not is_library(n)]}
-
-
-def find(target: str | Callable[..., Any]) -> Callable[..., Any]:
-    """The callable that "module:name" refers to."""
-    if callable(target):
-        return target
+def signature_of(target: Callable[..., Any]) -> inspect.Signature:
     try:
-        found = pkgutil.resolve_name(target.replace(".py:", ":"))
-    except Exception as error:
-        raise ValueError(f"cannot load {target!r}: {type(error).__name__}: {error}") from error
-    if not callable(found):
-        raise TypeError(f'{target!r} is not a function or class; write "module:name"')
-    return found
+        return inspect.signature(target)
+    except ValueError:  # compiled code need not have one
+        return inspect.signature(lambda *arguments, **keywords: None)
+
+
+def shaped(name: str, values: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    """What a plug-in returned, as an array of the shape that it must have."""
+    array = np.asarray(values)
+    if array.shape != shape:
+        found = f"shape {array.shape}" if array.ndim else type(values).__name__
+        raise ValueError(f"its {name} must have shape {shape}, got {found}")
+    return array
+
+
+def as_table(entry: Any) -> Mapping[str, Any]:
+    """An entry in full, where it was just "module:name" or a callable."""
+    if isinstance(entry, str) or callable(entry):
+        return {"factory" if isinstance(entry, type) else "function": entry}
+    check_table(entry)
+    return entry
+
+
+def form_of(table: Mapping[str, Any], forms: tuple[str, ...]) -> str:
+    """Which of the keys `forms` the table has."""
+    given = [form for form in forms if form in table]
+    if len(given) == 1:
+        return given[0]
+    hints = [f" ({key!r}: {suggest(key, forms)})" for key in table if not given]
+    hint = next((hint for hint in hints if "did you mean" in hint), "")
+    raise ValueError(f"give exactly one of {', '.join(forms[:-1])} and {forms[-1]}{hint}")
+
+
+def declared_files(table: Mapping[str, Any], folder: Path) -> list[Path]:
+    names = table.get("depends_on", ())
+    names = names if sweep.is_list(names) else [names]
+    if not all(isinstance(name, str | Path) for name in names):
+        raise TypeError(f"depends_on must list file names, got {names!r}")
+    paths = [folder / Path(name).expanduser() for name in names]
+    for path in paths:
+        if not path.exists():
+            raise ValueError(f"depends_on names {path}, which does not exist")
+    return paths
+
+
+def _locate_files(value: Any, folder: Path, found: list[Path]) -> Any:
+    """Add the files that an option names to `found`, from the study's folder or the current one.
+
+    Returns the option, with a whole path for any name that the current folder could not open.
+    """
+    if type(value) is dict:
+        return {key: _locate_files(item, folder, found) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_locate_files(item, folder, found) for item in value)
+    if not isinstance(value, str | Path):
+        return value
+    # Unlike Path's methods, these take any text without complaint.
+    here, beside = (base / os.path.expanduser(value) for base in (Path(), folder))  # noqa: PTH111
+    paths = [path.absolute() for path in (here, beside) if os.path.isfile(path)]  # noqa: PTH113
+    found += dict.fromkeys(paths)
+    elsewhere = paths and here.suffix and paths[0] != Path(value).absolute()
+    return type(value)(paths[0]) if elsewhere else value

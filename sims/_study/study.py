@@ -10,15 +10,17 @@ import hmmjoint as hj
 from sims._common import sweep
 from sims._common.checks import check_choice, check_table, whole, within
 from sims._common.sweep import Settings
+from sims._data.metrics import check_metric, metric_names
 from sims._data.plan import Report
 from sims._data.stop import Stop
-from sims._study import codes, files, links
+from sims._study import codes, files, importance, links, plugins
+from sims._study.plugins import Plugin
 from sims._study.receivers import INFORMATION_RATE, Receiver, read_entry
 from sims._study.scenario import MAX_FRAME_SAMPLES, Scenario
 
 MAX_CELLS = 100_000
 _DEFAULT_SYMBOLS = 200
-_KEYS = ("seed", "n_symbols", "link", "code", "receivers", "stop", "report")
+_KEYS = ("seed", "n_symbols", "sampling", "link", "code", "receivers", "stop", "report")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,8 @@ class Study:
     seed : int
     n_symbols : int
         200 by default. A code sets its own.
+    sampling : {"plain", "importance"}
+        Importance sampling forces deep fades and weights the frames, to reach rare errors.
     code : dict or hmmjoint.LDPC, optional
     stop, report : dict, optional
     folder : path
@@ -51,6 +55,7 @@ class Study:
     receivers: Mapping[str, Any]
     seed: Any = 0
     n_symbols: Any = None
+    sampling: Any = None
     code: Any = None
     stop: Mapping[str, Any] = field(default_factory=dict)
     report: Mapping[str, Any] = field(default_factory=dict)
@@ -61,6 +66,7 @@ class Study:
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Study":
+        """Read a study file. Its plug-ins and files are looked for beside it."""
         path = Path(path)
         with within(str(path)):
             table = files.read(path)
@@ -101,9 +107,14 @@ def design(study: Study) -> Design:
     if len(tables) * len(receivers) > MAX_CELLS:
         size = f"{len(tables):,} points with {len(receivers):,} receivers"
         raise ValueError(f"{size} are too many; the limit is {MAX_CELLS:,} rows")
-    made: dict[str, hj.LDPC] = {}
-    cases = [_case(table, _code(study, table, made), receivers) for table in tables]
+    parts = _SharedParts(Path(study.folder))
+    cases = [_case(table, parts, receivers) for table in tables]
+    metrics = metric_names(case.scenario.sizes for case in cases)
+    with within("stop"):
+        check_metric(stop.metric, metrics)
     with within("report"):
+        for metric in (*report.metrics, *report.select):
+            check_metric(metric, metrics)
         if report.reference is not None:
             check_choice("reference", report.reference, study.receivers)
         columns = sweep.names([case.settings for case in cases] + [r.swept for r in receivers])
@@ -117,12 +128,13 @@ def design(study: Study) -> Design:
 
 def point_keys(study: Study) -> Settings:
     """The part of a study whose sweeps make its points."""
-    link = links.as_table(study.link) if isinstance(study.link, hj.Link) else study.link
+    link = study.link.to_dict() if isinstance(study.link, hj.Link) else study.link
     with within("link"):
         check_table(link)
     if study.code is not None and study.n_symbols is not None:
         raise ValueError("leave out n_symbols: a coded frame is as long as its codeword needs")
-    keys = {"seed": study.seed, "n_symbols": study.n_symbols, "code": study.code, "link": link}
+    keys = {key: getattr(study, key) for key in ("seed", "n_symbols", "sampling", "code")}
+    keys["link"] = link
     return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -144,36 +156,77 @@ def _receivers(study: Study) -> list[Receiver]:
     return receivers
 
 
-def _code(study: Study, table: Settings, made: dict[str, hj.LDPC]) -> hj.LDPC | None:
-    if "code" not in table or isinstance(table["code"], hj.LDPC):
-        return table.get("code")
-    name = repr(table["code"])
-    if name not in made:
-        with within("code"):
-            made[name] = codes.make_code(table["code"], Path(study.folder))
-    return made[name]
+class _SharedParts:
+    """Makes each code and each setting of a channel once, for all the points that have it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._codes: dict[str, hj.LDPC] = {}
+        self._channels: dict[Any, Plugin] = {}
+
+    def code(self, entry: Any) -> hj.LDPC | None:
+        if entry is None or isinstance(entry, hj.LDPC):
+            return entry
+        if repr(entry) not in self._codes:
+            with within("code"):
+                self._codes[repr(entry)] = codes.make_code(entry, self._folder)
+        return self._codes[repr(entry)]
+
+    def channel(self, entry: Any) -> Plugin | None:
+        if entry is None or entry == {}:
+            return None
+        with within("channel"):
+            table = plugins.as_table(entry)
+            key = tuple((path, _identity(value)) for path, value in sweep.leaves(table))
+            if key not in self._channels:
+                self._channels[key] = Plugin.read(dict(table), self._folder)
+        return self._channels[key]
 
 
-def _case(table: Settings, code: hj.LDPC | None, receivers: list[Receiver]) -> Case:
+def _identity(value: Any) -> Any:
+    """A sweep hands every point the same objects, but may make its numbers anew."""
+    return repr(value) if isinstance(value, int | float | str) else id(value)
+
+
+def _scenario(table: Settings, parts: _SharedParts) -> Scenario:
     seed = whole("seed", table.get("seed"), 0, 2**128)
     n_symbols = whole("n_symbols", table.get("n_symbols", _DEFAULT_SYMBOLS), 1, 2**63)
+    sampling, code = table.get("sampling", "plain"), parts.code(table.get("code"))
+    check_choice("sampling", sampling, ("plain", "importance"))
     with within("link"):
-        scenario = Scenario.from_table(table["link"], seed, n_symbols, code)
+        channel, forced = parts.channel(table["link"].get("channel")), sampling == "importance"
+        scenario = Scenario.from_table(
+            table["link"], n_symbols, code, seed=seed, channel=channel, importance=forced
+        )
+    if forced:
+        with within('sampling = "importance" does not apply'):
+            importance.check_applies(scenario.link)
+    return scenario
+
+
+def _case(table: Settings, parts: _SharedParts, receivers: list[Receiver]) -> Case:
+    scenario = _scenario(table, parts)
     told = []
     for receiver in receivers:
         with within(f"receiver {receiver.name!r}"):
             _check_suits(receiver, scenario)
             told.append(_told(receiver, table["link"], scenario))
-    coding = {"code": table["code"]} if code else {}
-    if isinstance(coding.get("code"), hj.LDPC):
-        coding["code"] = codes.name(coding["code"])
-    length = {} if code else {"n_symbols": n_symbols}
-    settings = sweep.columns(table["link"] | length | {"seed": seed} | coding)
-    return Case(settings, scenario, told)
+    return Case(_settings(table, scenario), scenario, told)
+
+
+def _settings(table: Settings, scenario: Scenario) -> Settings:
+    """The point's columns in the results."""
+    others: Settings = {} if scenario.code else {"n_symbols": scenario.n_symbols}
+    others |= {"seed": scenario.seed} | {k: table[k] for k in ("sampling", "code") if k in table}
+    if isinstance(others.get("code"), hj.LDPC):
+        others["code"] = codes.name(others["code"])
+    link = {key: value for key, value in table["link"].items() if key != "channel" or value}
+    return sweep.columns(link | others)
 
 
 def _check_suits(receiver: Receiver, scenario: Scenario) -> None:
-    receiver.check_priors(scenario.impairments.prior_snrs_db)
+    if receiver.kind or (receiver.plugin.form == "function" and callable(receiver.plugin.target)):
+        receiver.check_priors(scenario.impairments.prior_snrs_db)
     if receiver.kind == INFORMATION_RATE and scenario.code is not None:
         raise ValueError("the information rate is of independent bits; leave out [code]")
     if receiver.fit_frames:
@@ -190,7 +243,7 @@ def _told(receiver: Receiver, table: Settings, scenario: Scenario) -> hj.Link:
         sizes = {(x.antennas, x.desired.bits_in(n_symbols)) for x in (link, true)}
         if len(sizes) > 1:
             raise ValueError("it must keep the number of antennas and of data bits in a frame")
-        if receiver.sees_truth and len(link.users) != len(true.users):
+        if receiver.is_genie and len(link.users) != len(true.users):
             raise ValueError(
                 f"{receiver.kind} sees the frames, so it must keep the users they have"
             )

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.calibration import calibration_curve
 
-from sims._common.text import describe, notify
-from sims._data.counting import frames_in_block
+from sims._common.text import describe
 from sims._data.intervals import Moments, error_rate
-from sims._report.style import UPPER_BOUND, add_grid, add_legend, add_title, curve_styles
+from sims._report.style import HOLLOW_TRIANGLE, add_grid, add_legend, add_title, curve_styles
 from sims._run.prepare import prepared
 from sims._run.scoring import llr_of
 from sims._study.study import Study
@@ -34,20 +33,20 @@ class Diagram(NamedTuple):
 
 def measure(study: Study) -> Diagram:
     """Run every receiver for `max_frames` at the study's first point."""
-    with prepared(study, notify) as ready:
+    with prepared(study) as ready:
         point, max_frames = ready.plan.points[0], ready.plan.stop.max_frames
-        size = point.layout.block_frames
+        size = point.sizes.block_frames
         signed: list[list[NDArray[np.float32]]] = [[] for _ in point.cells]
         for block in range(-(-max_frames // size)):
-            batch = ready.simulation.cases[0].scenario.block(block)
-            batch = batch.first(frames_in_block(block, size, max_frames))
+            batch = ready.simulation.batch(0, block, max_frames)
             for receiver, parts in enumerate(signed):
                 output = ready.simulation.output(0, receiver, batch)
                 llr = llr_of(output, batch.bits.shape)
                 parts.append(np.multiply(llr, 1 - 2 * batch.bits, dtype=np.float32))
     curves = [curve(np.concatenate(parts)) for parts in signed]
     title = ready.plan.report.title or describe(point.settings)
-    return Diagram(title, {cell.label: c for cell, c in zip(point.cells, curves, strict=True)})
+    names = [ready.plan.report.curve_name(cell.receiver, cell.options) for cell in point.cells]
+    return Diagram(title, dict(zip(names, curves, strict=True)))
 
 
 def curve(signed: NDArray[np.floating]) -> Curve:
@@ -80,7 +79,9 @@ def draw(diagram: Diagram) -> Figure:
         axes.errorbar(
             predicted[seen], observed[seen], bars, capsize=2, elinewidth=0.8, **styles[name]
         )
-        axes.plot(predicted[~seen], limits[1, ~seen], **UPPER_BOUND, color=styles[name]["color"])
+        axes.plot(
+            predicted[~seen], limits[1, ~seen], **HOLLOW_TRIANGLE, color=styles[name]["color"]
+        )
     honest: dict[str, Any] = {"color": "0.6", "linewidth": 1.0}
     span = expit([-LARGEST_LLR, 0])
     axes.plot(span, span, zorder=1, **honest)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from sims._data.intervals import Estimate, Moments, error_rate, positive_mean, signed_mean
-from sims._data.metrics import SCORES, Sizes, Tally
+from sims._data.metrics import Sizes, Tally, UserSizes
 from sims._data.stop import Stop
 from sims._report.threshold import required_snr
 from tests.sims.helpers import run, study
@@ -62,11 +62,12 @@ def test_default_rule_covers_the_rayleigh_formula_on_block_fading():
 )
 def test_default_precision_covers_geometric_bursts(bad_share, mean_burst, max_frames):
     rng, stop, covered = np.random.default_rng(4), Stop(max_frames=max_frames), []
+    sizes = Sizes(n_symbols=200, block_frames=256, users=[UserSizes("", 150, 1, 150)])
     for _ in range(500):
-        tally, scores = Tally(Sizes(200, 150, 1, 150, 256)), np.zeros(256, SCORES)
+        tally, scores = Tally(sizes), np.zeros(256, sizes.record)
         while min(stop.frames_needed(tally).values()) > tally.frames:
             bursts = rng.geometric(1 / mean_burst, 256).clip(max=150)
-            scores["bit_errors"] = bursts * (rng.random(256) < bad_share)
+            scores["bit_errors"][:, 0] = bursts * (rng.random(256) < bad_share)
             tally.add(scores)
         _, low, high = tally.estimate("ber")
         covered.append(low <= bad_share * mean_burst / 150 <= high)
@@ -79,3 +80,12 @@ def test_required_snr_interpolates_the_logarithm():
     assert required_snr(curve, 1e-6) == pytest.approx((math.nan, 40, math.inf), nan_ok=True)
     curve[60] = Estimate(0, 0, 0.01)  # no errors in a few frames says nothing against the rest
     assert required_snr(curve, 1e-3).value == pytest.approx(30)
+
+
+@pytest.mark.parametrize("loss", [-7.0, 1.5])
+def test_nothing_hides_an_impossible_information_rate(loss):
+    tally = Tally(Sizes(n_symbols=4, block_frames=2, users=[UserSizes("", 3, 4, 12)]))
+    scores = np.full(2, np.nan, tally.sizes.record)
+    scores["log_loss"] = loss
+    tally.add(scores)
+    assert tally.estimate("rate").value == 4 * (1 - loss)

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.sims.helpers import Logged, counts, run, study, wait_for, write_study
+from sims._run import worker
+from tests.sims.helpers import Logged, counts, run, start, study, wait_for, write_study
 
 distributed = pytest.importorskip("distributed")
 
@@ -55,3 +56,36 @@ def test_a_missing_extra_gives_the_install_line(address, monkeypatch):
     monkeypatch.delitem(sys.modules, "sims._run.cluster", raising=False)
     with pytest.raises(ImportError, match=r'pip install "\.\[cluster\]"'):
         run(study(), scheduler=address)
+
+
+def test_a_worker_on_another_python_is_refused_by_name(address, monkeypatch):
+    versions = worker.required_versions()
+    monkeypatch.setattr(worker, "required_versions", lambda: versions | {"Python": "3.99"})
+    ours = "{}.{}".format(*sys.version_info)
+    with pytest.raises(ValueError, match=f"worker has Python {ours}, but this run has Python 3.99"):
+        run(study(), scheduler=address)
+
+
+def test_a_killed_run_leaves_nothing_on_the_cluster(address, tmp_path):
+    def traces():
+        in_path = client.run(lambda folder: folder in __import__("sys").path, str(tmp_path))
+        held = client.run_on_scheduler(
+            lambda dask_scheduler: len(dask_scheduler.tasks) + len(dask_scheduler.worker_plugins)
+        )
+        return sum(in_path.values()), held
+
+    stop = "relative_error = 0\nmax_frames = 1e9"
+    path = write_study(tmp_path, 'a = "mine:hold"', stop, "snr_db = [0, 10]")
+    with distributed.Client(address, set_as_default=False) as client:
+        _, held_before = traces()
+        with start("run", path, "--out", tmp_path / "out", "--scheduler", address) as process:
+            try:
+                wait_for(lambda: traces()[0] == 2)
+            finally:
+                process.terminate()
+        wait_for(lambda: (now := traces())[0] == 0 and now[1] <= held_before, seconds=30)
+
+
+def test_a_channel_reaches_the_workers(address):
+    own = study(link={"channel": lambda frames, link, rng: frames.received.conj()}, frames=600)
+    assert counts(run(own, scheduler=address)) == counts(run(own))

@@ -14,6 +14,7 @@ from hmmjoint._model.simulator import simulate
 from hmmjoint._model.user import SILENT, User
 from hmmjoint._receivers.bp import BeliefPropagation
 from hmmjoint._receivers.exact import ExactReceiver
+from hmmjoint._receivers.irc import IRCReceiver
 from hmmjoint._receivers.linear import LinearReceiver
 from hmmjoint._recording.load import load_recording
 
@@ -35,6 +36,7 @@ __all__ = [
     "Fit",
     "Frames",
     "GaussMarkov",
+    "IRCReceiver",
     "InformationRate",
     "Jakes",
     "LinearReceiver",

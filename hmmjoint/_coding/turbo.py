@@ -23,6 +23,7 @@ from hmmjoint._model.link import Link
 from hmmjoint._model.posterior import Posterior
 from hmmjoint._receivers.bp import BeliefPropagation
 from hmmjoint._receivers.exact import ExactReceiver
+from hmmjoint._receivers.irc import IRCReceiver
 from hmmjoint._receivers.linear import LinearReceiver
 
 Detector = Callable[..., Any]
@@ -185,7 +186,7 @@ def _with_outliers_settled(
     detector: Detector, received: ArrayLike, first: Posterior, link: Link
 ) -> tuple[Detector, ArrayLike]:
     """Hold to the first round's verdict: a few deeply faded frames are no sample to judge by."""
-    screens = BeliefPropagation | LinearReceiver | ExactReceiver
+    screens = BeliefPropagation | LinearReceiver | IRCReceiver | ExactReceiver
     if first.missing is None or not isinstance(detector, screens):
         return detector, received
     missing = np.repeat(first.missing, link.antennas).reshape(np.shape(received))

@@ -159,6 +159,12 @@ def require_reference(observation: Observation, link: Link) -> None:
             )
 
 
+def refuse_breaks(link: Link, name: str) -> None:
+    """For a reference that would no longer be exact, or a bound."""
+    if link.break_probability:
+        raise ValueError(f"{name} can't follow a link that has a break_probability")
+
+
 def _interchangeable(first: User, second: User, n_symbols: int) -> bool:
     """Whether two users with known symbols could swap their channels and data unnoticed."""
     traits = [(u.constellation, u.fading, u.frequency_offset) for u in (first, second)]

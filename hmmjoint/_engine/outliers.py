@@ -143,7 +143,7 @@ def check_scale(screened: Screened, link: Link, n_symbols: int) -> None:
         least, greatest = _variance_range(link)
         if (
             _PLAINLY_FAINTER * least <= mean <= _PLAINLY_LOUDER * greatest
-            or _shadowing_explains(screened, link)
+            or _shadowing_explains(screened, link, n_symbols)
             or _fades_explain(mean, screened.kept, link, n_symbols)
         ):
             return
@@ -155,14 +155,15 @@ def check_scale(screened: Screened, link: Link, n_symbols: int) -> None:
     )
 
 
-def _shadowing_explains(screened: Screened, link: Link) -> bool:
+def _shadowing_explains(screened: Screened, link: Link, n_symbols: int) -> bool:
     """A few loud frames can't make a signal too loud, nor idle stretches make it too faint."""
     totals = screened.frame_totals[screened.frame_totals > 0]
     typical = np.exp(np.log(totals).mean()) * len(totals) / (screened.kept * link.antennas)
     busy = screened.sum_of_squares / totals.sum() / (link.antennas + 1)  # s^2, weighted by power
     leeway = _SHADOWING ** (max(len(totals), screened.kept / _SHADOWED_SYMBOLS) ** -0.5)
     least, greatest = _variance_range(link)
-    too_faint = busy < _PLAINLY_FAINTER * least / leeway
+    loudest = totals.max() / (n_symbols * link.antennas)
+    too_faint = max(busy * leeway, loudest) < _PLAINLY_FAINTER * least
     return not too_faint and typical <= _PLAINLY_LOUDER * greatest * leeway
 
 

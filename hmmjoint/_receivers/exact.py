@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
-from hmmjoint._engine.observation import Observation, observe, require_reference
+from hmmjoint._engine.observation import Observation, observe, refuse_breaks, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
@@ -51,6 +51,7 @@ class ExactReceiver:
         """Every field of the posterior, as for `BeliefPropagation`."""
         seen = observe(received, link, self.outliers, 1, prior_llr, interferer_prior_llr, priors)
         require_reference(seen, link)
+        refuse_breaks(link, "ExactReceiver")
         if any(user.constellation is GAUSSIAN for user in link.users):
             raise ValueError("ExactReceiver can't enumerate the symbols of a GAUSSIAN user")
         counts = [user.bits_in(seen.n_symbols) for user in link.users]

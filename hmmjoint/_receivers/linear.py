@@ -1,5 +1,6 @@
 """Linear channel estimation: from the pilots alone, or with soft decision feedback."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import KALMAN
-from hmmjoint._engine.observation import observe, require_reference
+from hmmjoint._engine.observation import Observation, observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link, User
 from hmmjoint._model.posterior import Posterior
+from hmmjoint._receivers import coherent, wiener
+from hmmjoint._receivers.wiener import Detection
 
 MAX_ITERATIONS = 100
 
@@ -46,24 +49,34 @@ class LinearReceiver:
         check_workers(self.workers)
 
     def __call__(
-        self, received: ArrayLike, link: Link, prior_llr: ArrayLike | None = None
+        self,
+        received: ArrayLike,
+        link: Link,
+        prior_llr: ArrayLike | None = None,
+        *,
+        priors: Sequence[ArrayLike | None] | None = None,
     ) -> Posterior:
-        """LLRs and the channel estimate with its variance. It has nothing on the interferer."""
-        seen = observe(received, link, self.outliers, self.workers, prior_llr)
+        """LLRs and channel estimates for the desired user, and for each other that has pilots."""
+        seen = observe(received, link, self.outliers, self.workers, prior_llr, priors=priors)
         require_reference(seen, link)
-        pilots = np.broadcast_to(link.desired.known_symbols(seen.n_symbols), seen.missing.shape)
-        kalman = runner.Recipe(budget=KALMAN, wanted=runner.DETECTION, precision="double")
-        recipe = replace(kalman, assumed=(pilots, None), interferer_is_noise=True)
-        fields = runner.run(seen, link, recipe, self.workers)
+        return wiener.each_user(self._detect, seen, link)
+
+    def _detect(self, seen: Observation, link: Link) -> Detection:
+        channel, variance = wiener.from_pilots(seen, link, self.workers)
+        noise = wiener.white_noise(link, seen.n_symbols)
+        llr = coherent.extrinsic_llrs(
+            seen, link.users[:1], [channel], variance[..., None, None], noise, self.workers
+        )
         prior = seen.priors[0]
+        kalman = runner.Recipe(budget=KALMAN, wanted=runner.DETECTION, precision="double")
         for _ in range(self.iterations):
-            llr = fields["extrinsic_llrs"][0] + (0 if prior is None else prior)
-            del fields  # or two rounds' outputs would be held at once
+            llr = llr + (0 if prior is None else prior)
             symbols, extra_noise = _soft_symbols(link.desired, llr, seen.n_symbols)
-            recipe = replace(kalman, assumed=(symbols, None), extra_noise=extra_noise)
+            recipe = replace(kalman, assumed=(symbols,), extra_noise=extra_noise)
             fields = runner.run(seen, link, recipe, self.workers)
-        del fields["log_likelihood"]  # it is not the link's
-        return seen.posterior(**fields)
+            llr, channel = fields["extrinsic_llrs"][0], fields["channels"][0]
+            variance = fields["channel_variance"]
+        return Detection(llr, channel, variance)
 
 
 def _soft_symbols(

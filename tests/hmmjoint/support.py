@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+from scipy.special import expit
 
 import hmmjoint as hj
 
@@ -25,6 +26,10 @@ GENERAL = hj.Link(
 
 def errors(posterior, frames):
     return np.count_nonzero(posterior.bits != frames.bits)
+
+
+def predicted_errors(posterior):
+    return expit(-abs(posterior.llr)).sum()
 
 
 def log_loss(posterior, frames):

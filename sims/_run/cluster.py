@@ -4,6 +4,7 @@ All that a run puts on the cluster belongs to its futures. Dask drops those when
 however it goes, so a killed run leaves nothing behind.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from typing import Any
 from distributed import CancelledError, Client, Future, KilledWorker
 
 from sims._run.schedule import Job, Pool
-from sims._run.worker import Payload, leave, work
+from sims._run.worker import Payload, check_versions, leave, work
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1
@@ -27,18 +28,32 @@ class _Dispatcher:
     """
 
     def __init__(self, client: Client, payload: Payload) -> None:
-        self._client = client
+        self._client, self._versions = client, payload.versions
+        self._threads: dict[Any, int] = {}
+        self._polled = -math.inf
+        self.threads()
         self._payload = client.submit(copy, payload, pure=False)
         self._copies: dict[str | None, Future] = {None: self._payload}
         self._running: dict[Future, str | None] = {}
-        self._threads: dict[Any, int] = {}
-        self._polled = -float("inf")
 
     def threads(self) -> dict[Any, int]:
         """Of each worker, by its address."""
         if time.monotonic() - self._polled > _POLL_SECONDS:
-            self._threads, self._polled = self._client.nthreads(), time.monotonic()
+            threads = self._client.nthreads()
+            if joined := list(threads.keys() - self._threads.keys()):
+                self._check(joined)
+            self._threads, self._polled = threads, time.monotonic()
         return self._threads
+
+    def _check(self, addresses: list[str]) -> None:
+        """Outside any task, since a task that a worker cannot unpack may bring it down."""
+        run = self._client.run
+        replies = run(check_versions, self._versions, workers=addresses, on_error="return")
+        for address, reply in replies.items():
+            if isinstance(reply, ImportError):
+                raise ImportError(f"the worker at {address} needs hmmjoint installed: {reply}")
+            if isinstance(reply, ValueError):
+                raise reply
 
     def submit(self, job: Job) -> Any:
         self._running = {future: at for future, at in self._running.items() if not future.done()}

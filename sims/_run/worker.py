@@ -62,6 +62,15 @@ def required_versions() -> dict[str, str]:
     }
 
 
+def check_versions(of_run: dict[str, str]) -> None:
+    for name, ours in required_versions().items():
+        if of_run[name] != ours:
+            raise ValueError(
+                f"a worker has {name} {ours}, but this run has {name} {of_run[name]}. Install the"
+                " same on every machine, and restart Python after an upgrade"
+            )
+
+
 @contextmanager
 def one_core() -> Iterator[None]:
     before = dict(os.environ)
@@ -79,12 +88,7 @@ class _ActiveRun:
     """What a worker keeps between the jobs of one run."""
 
     def __init__(self, payload: Payload) -> None:
-        for name, ours in required_versions().items():
-            if payload.versions[name] != ours:
-                raise ValueError(
-                    f"a worker has {name} {ours}, but this run has {name} {payload.versions[name]}."
-                    " Install the same on every machine, and restart Python after an upgrade"
-                )
+        check_versions(payload.versions)
         self.contexts = ExitStack()
         self.contexts.enter_context(payload.modules.importable())
         payload.modules.set_up_libraries()

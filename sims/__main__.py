@@ -76,7 +76,7 @@ def studies(name: Annotated[str | None, typer.Argument()] = None) -> None:
         print(files.shipped_path(name).read_text(encoding="utf-8"), end="")
     else:
         print(
-            "\n".join(f"{name:14}{files.shipped_summary(name)}" for name in files.shipped_names())
+            "\n".join(f"{name:22}{files.shipped_summary(name)}" for name in files.shipped_names())
         )
 
 

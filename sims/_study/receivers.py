@@ -17,7 +17,12 @@ from sims._study.impairments import PRIOR_KEYWORDS
 from sims._study.plugins import Plugin
 
 INFORMATION_RATE = "information_rate"
-_DETECTORS = {"bp": hj.BeliefPropagation, "linear": hj.LinearReceiver, "exact": hj.ExactReceiver}
+_DETECTORS = {
+    "bp": hj.BeliefPropagation,
+    "linear": hj.LinearReceiver,
+    "irc": hj.IRCReceiver,
+    "exact": hj.ExactReceiver,
+}
 _KINDS: dict[str, Any] = {
     **_DETECTORS,
     "known_symbols": hj.bounds.known_symbols,

@@ -1,7 +1,7 @@
 """Linear channel estimation: from the pilots alone, or with soft decision feedback."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -20,23 +20,37 @@ from hmmjoint._receivers.wiener import Detection
 
 MAX_ITERATIONS = 100
 
+# Wrong decisions confirm their neighbours, and the smoother then locks on to them. So it trusts
+# them less than their LLRs say, and may start again. A search over random links set these.
+_LLR_FED_BACK = 0.5
+_DISTRUST = 16  # times a decision's variance, for each antenna: its error is the same on all
+_RESTART = 1e-5
+
 
 @dataclass(frozen=True)
 class LinearReceiver:
-    """The LMMSE estimate of h from all the pilots, and LLRs that allow for its error.
+    """The Wiener estimate of h from all the pilots, and LLRs that allow for its error.
 
-    It is a Kalman smoother in which the interferer is white noise. A symbol x is judged by
-    y ~ CN(h^ x, |x|^2 var(h) + P' + N0), where h^ leaves out that symbol's own sample.
+    The filter is that of the link's own fading law. Other users' data is white noise to it, and a
+    symbol x is judged by y ~ CN(h^ x, |x|^2 var(h) + the other users' power + N0).
 
     Parameters
     ----------
     iterations : int
-        Rounds of soft decision feedback. In each, a data symbol's posterior mean serves as a pilot,
-        and its variance adds to the noise. The smoother then tracks h' too, deciding the
-        interferer's symbols softly as it goes: feedback that took the interferer for noise would
-        lock on to it, and do worse than the pilots alone. It never holds more than one Gaussian.
+        Rounds of soft decision feedback. In each, a data symbol's mean serves as a pilot of a
+        Kalman smoother, and its variance adds to the noise. The smoother tracks the other users'
+        channels too, deciding their symbols softly as it goes: feedback that took them for noise
+        would lock on to them. It never holds more than one Gaussian.
     workers, outliers
         As for `BeliefPropagation`.
+
+    Examples
+    --------
+    >>> import hmmjoint as hj
+    >>> link = hj.Link.from_db(snr_db=20, doppler=0.03, antennas=2, constellation=hj.QPSK)
+    >>> frames = hj.simulate(link, n_frames=20, n_symbols=200, rng=1)
+    >>> bool((hj.LinearReceiver()(frames.received, link).bits != frames.bits).mean() < 0.002)
+    True
     """
 
     iterations: int = 0
@@ -67,16 +81,25 @@ class LinearReceiver:
         llr = coherent.extrinsic_llrs(
             seen, link.users[:1], [channel], variance[..., None, None], noise, self.workers
         )
-        prior = seen.priors[0]
-        kalman = runner.Recipe(budget=KALMAN, wanted=runner.DETECTION, precision="double")
+        found = Detection(llr, channel, variance)
         for _ in range(self.iterations):
-            llr = llr + (0 if prior is None else prior)
-            symbols, extra_noise = _soft_symbols(link.desired, llr, seen.n_symbols)
-            recipe = replace(kalman, assumed=(symbols,), extra_noise=extra_noise)
-            fields = runner.run(seen, link, recipe, self.workers)
-            llr, channel = fields["extrinsic_llrs"][0], fields["channels"][0]
-            variance = fields["channel_variance"]
-        return Detection(llr, channel, variance)
+            found = self._feed_back(found.extrinsic_llr, seen, link)
+        return found
+
+    def _feed_back(self, extrinsic_llr: NDArray[Any], seen: Observation, link: Link) -> Detection:
+        prior = seen.priors[0]
+        llr = _LLR_FED_BACK * extrinsic_llr + (0 if prior is None else prior)
+        symbols, unexplained = _soft_symbols(link.desired, llr, seen.n_symbols)
+        recipe = runner.Recipe(
+            budget=KALMAN._replace(restart=_RESTART if link.interferer else 0.0),
+            wanted=runner.DETECTION,
+            precision="double",
+            assumed=(symbols,),
+            extra_noise=_DISTRUST * link.antennas * unexplained,
+        )
+        fields = runner.run(seen, link, recipe, self.workers)
+        llrs, channels = fields["extrinsic_llrs"], fields["channels"]
+        return Detection(llrs[0], channels[0], fields["channel_variance"])
 
 
 def _soft_symbols(

@@ -6,7 +6,7 @@ from scipy.special import log_expit
 
 import hmmjoint as hj
 from tests.hmmjoint import oracle
-from tests.hmmjoint.support import GENERAL, STANDARD, assert_same, errors, scaled
+from tests.hmmjoint.support import GENERAL, STANDARD, assert_same, errors, predicted_errors, scaled
 
 QAM = hj.Link.from_db(15, 12, correlation=0.98, antennas=2, pilot_period=3, constellation=hj.QAM16)
 JAKES = hj.Link.from_db(30, 20, doppler=0.03, antennas=2, constellation=hj.QPSK)
@@ -105,3 +105,22 @@ def test_feedback_is_a_stronger_rival_but_not_as_strong_as_bp():
     receivers = (hj.LinearReceiver(), hj.LinearReceiver(iterations=3), hj.BeliefPropagation())
     pilots, feedback, bp = (errors(r(frames.received, STANDARD), frames) for r in receivers)
     assert pilots > 3 * feedback > 6 * bp > 0
+
+
+@pytest.mark.parametrize("iterations", [1, 3])
+@pytest.mark.parametrize(
+    ("link", "n_frames"),
+    [
+        (STANDARD, 1000),
+        (hj.Link.from_db(30, 3, antennas=2), 1000),
+        (hj.Link.from_db(22, -5, correlation=0.9995, antennas=3, constellation=hj.QAM16), 100),
+        (hj.Link.from_db(8, 14, correlation=0.999, antennas=2, constellation=hj.QAM16), 20),
+    ],
+    ids=["standard", "30 dB", "strong interferer", "low snr"],
+)
+def test_feedbacks_llrs_predict_its_errors(link, n_frames, iterations):
+    frames = hj.simulate(link, n_frames, 200, rng=5)
+    posterior = hj.LinearReceiver(iterations)(frames.received, link)
+    counted = errors(posterior, frames)
+    assert 0.5 < counted / predicted_errors(posterior) < 2
+    assert counted < 1.05 * errors(hj.LinearReceiver()(frames.received, link), frames)

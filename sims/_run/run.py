@@ -25,7 +25,13 @@ _POLL_SECONDS = 0.25
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `results` holds what was counted; with `out`, it is saved too."""
+    """Ctrl-C during a run. With `out`, what was counted is saved too.
+
+    Attributes
+    ----------
+    results : Results
+        What was counted so far.
+    """
 
     def __init__(self, results: Results) -> None:
         super().__init__("the results so far are in this exception's `results`")

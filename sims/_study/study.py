@@ -66,7 +66,12 @@ class Study:
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Study":
-        """Read a study file. Its plug-ins and files are looked for beside it."""
+        """Read a study file. Its plug-ins and files are looked for beside it.
+
+        Parameters
+        ----------
+        path : path of a TOML file
+        """
         path = Path(path)
         with within(str(path)):
             table = files.read(path)
@@ -78,7 +83,12 @@ class Study:
 
     @classmethod
     def shipped(cls, name: str) -> "Study":
-        """One of the studies that `python -m sims studies` lists."""
+        """One of the studies that `python -m sims studies` lists.
+
+        Parameters
+        ----------
+        name : str
+        """
         return cls.from_toml(files.shipped_path(name))
 
 

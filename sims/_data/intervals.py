@@ -107,8 +107,7 @@ def weighted_error_rate(errors: Moments, trials: int, max_weight: float) -> Esti
     """The rate of errors under importance sampling, where they are no longer counts."""
     if errors.total == 0:
         return Estimate(0.0, 0.0, _unseen_rate(errors.frames, max_weight))
-    value, low, high = (limit / trials for limit in positive_mean(errors))
-    return Estimate(value, min(low, 1.0), max(min(high, 1.0), value))
+    return Estimate(*(min(limit / trials, 1.0) for limit in positive_mean(errors)))
 
 
 def _unseen_rate(frames: int, max_weight: float = 1.0) -> float:

@@ -33,7 +33,7 @@ def fingerprint(plugin: Plugin) -> str:
         module = module_of(target)
         target = target, plugin.code if module == "__main__" else _module_digest(module)
     stream = io.BytesIO()
-    with suppress(RecursionError):
+    with suppress(RecursionError, pickle.PicklingError):  # what was written by then will do
         _Describer(stream, _PROTOCOL).dump((plugin.form, sorted(plugin.options.items()), target))
     return hash_bytes(stream.getvalue()).hex()
 

@@ -26,6 +26,11 @@ def agree(row, truth, metric="ber"):
     return abs(row[metric] - truth) < 2 * margin < 0.7 * truth
 
 
+def alike(plain, weighted, metric="ber"):
+    margins = [(row[f"{metric}_high"] - row[f"{metric}_low"]) / 2 for row in (plain, weighted)]
+    return abs(plain[metric] - weighted[metric]) < 2 * math.hypot(*margins) < plain[metric] / 2
+
+
 @pytest.mark.parametrize(
     ("antennas", "snr_db", "law"),
     [
@@ -105,10 +110,15 @@ def test_every_metric_of_bp_agrees_with_plain_sampling():
     results = run(both)
     plain, weighted = results.rows
     for metric in ("ber", "fer", "interferer.ber", "channel_mse", "log_loss", "sum_rate"):
-        margins = [(r[f"{metric}_high"] - r[f"{metric}_low"]) / 2 for r in (plain, weighted)]
-        assert abs(plain[metric] - weighted[metric]) < 2 * math.hypot(*margins) < plain[metric] / 2
+        assert alike(plain, weighted, metric)
     assert plain["effective_frames"] == plain["frames"] < weighted["effective_frames"]
     assert "effective_frames" in results.tables()
+
+
+def test_irc_on_qpsk_and_jakes_fading_agrees_with_plain_sampling():
+    link = {"antennas": 2, "snr_db": 20, "correlation": None, "doppler": 0.01}
+    keys = {"sampling": ["plain", "importance"], "n_symbols": 40, "frames": 8000}
+    assert alike(*run(study({"irc": "irc"}, link | {"constellation": "qpsk"}, **keys)).rows)
 
 
 def test_the_effective_frames_are_those_that_plain_sampling_would_need():

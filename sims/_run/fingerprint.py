@@ -8,7 +8,7 @@ import importlib.util
 import inspect
 import io
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -59,7 +59,8 @@ def _reduced(value: Any) -> Any:
         name = value.__name__
         return str, (name if is_library(name) else _module_digest(name),)
     if isinstance(value, type | FunctionType):
-        return str, (value.__qualname__,), _definition(value)
+        define = _class_definition if isinstance(value, type) else _function_definition
+        return str, (value.__qualname__,), define(value)
     if type(value).__module__.startswith("numba."):  # its pickle holds a random name
         return str, (), value.py_func
     reduced = value.__reduce_ex__(_PROTOCOL)
@@ -68,30 +69,33 @@ def _reduced(value: Any) -> Any:
     return reduced
 
 
-def _definition(value: Any) -> list[Any]:
-    """The source of a user's function or class, and the constants and helpers that it names."""
-    if isinstance(value, type):
-        ours = is_library(value.__module__)
-        named = {} if ours else {"bases": value.__bases__, **vars(value)}
-        named = {k: v for k, v in named.items() if callable(v) or not k.startswith("__")}
-    else:
-        ours, scopes = (
-            is_library(value.__globals__.get("__name__", "")),
-            inspect.getclosurevars(value),
-        )
-        keywords = tuple((value.__kwdefaults__ or {}).items())
-        named = {"defaults": (value.__defaults__, keywords), **scopes.nonlocals}
-        named |= {} if ours else scopes.globals
-    # Lists and dictionaries in a script are mostly logs and caches, which change as it runs.
-    held = [item for item in sorted(named.items()) if not isinstance(item[1], list | dict | set)]
-    return [value.__module__ if ours else _own_source(value), held]
+def _class_definition(cls: type) -> Any:
+    if is_library(cls.__module__):
+        return cls.__module__
+    members = {k: v for k, v in vars(cls).items() if callable(v) or not k.startswith("__")}
+    return _source(cls), cls.__bases__, _constants(members)
 
 
-def _own_source(value: Any) -> str:
-    """Nothing for a lambda, whose line may hold the rest of a study."""
+def _function_definition(function: FunctionType) -> Any:
+    """Its source, and the constants and helpers that it names. A library's may wrap a user's."""
+    code, scopes = function.__code__, inspect.getclosurevars(function)
+    held = function.__defaults__, function.__kwdefaults__, _constants(scopes.nonlocals)
+    if is_library(function.__globals__.get("__name__", "")):
+        return function.__module__, held
+    # A lambda's line may hold the rest of a study, and a prompt's functions have no source.
+    source = "" if code.co_name == "<lambda>" else _source(code)
+    literals = [constant for constant in code.co_consts if not inspect.iscode(constant)]
+    return source or (code.co_names, literals), held, _constants(scopes.globals)
+
+
+def _constants(named: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Less lists and the like, which are mostly logs and caches that change as a script runs."""
+    return [item for item in sorted(named.items()) if not isinstance(item[1], list | dict | set)]
+
+
+def _source(value: Any) -> str:
     with suppress(OSError, TypeError):
-        if value.__name__ != "<lambda>":
-            return inspect.getsource(value.__code__ if isinstance(value, FunctionType) else value)
+        return inspect.getsource(value)
     return ""
 
 

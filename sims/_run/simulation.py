@@ -87,11 +87,10 @@ class _Trial:
 
     def __init__(self, receiver: Receiver, scenario: Scenario, link: hj.Link) -> None:
         receiver.check_priors(scenario.impairments.prior_snrs_db)
-        self._receiver, self._built, self._scenario = receiver, receiver.plugin.built, scenario
-        if scenario.importance and not (
-            scenario.channel or scenario.impairments.impulse_probability
-        ):
-            self._built = receiver.unscreened()  # or it may take forced fades for a wrong scale
+        self._receiver, self._scenario = receiver, scenario
+        # The screen may take forced fades for a wrong scale, so it is left to where it can help.
+        screened = scenario.may_have_outliers or not scenario.importance
+        self._built = receiver.plugin.built if screened else receiver.unscreened()
         self._frames_position = receiver.frames_position()
         if receiver.fit_frames:
             training = scenario.training(receiver.fit_frames)

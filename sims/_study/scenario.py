@@ -96,6 +96,10 @@ class Scenario:
         """Seeds the frames. Every channel is given the same ones, whatever its code and options."""
         return text_digest((self.seed, self.n_symbols, self.link, self.impairments))
 
+    @property
+    def may_have_outliers(self) -> bool:
+        return bool(self.channel or self.impairments.impulse_probability)
+
     def block(self, index: int) -> Batch:
         return self._draw(self.sizes.block_frames, _FORCED if self.importance else _PLAIN, index)
 

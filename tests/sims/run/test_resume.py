@@ -292,6 +292,11 @@ def test_the_fingerprint_ignores_the_rest_and_is_the_same_in_another_process(tmp
     assert printed.strip() == digest_of(SCRIPT + PRINT_DIGEST, tmp_path)
 
 
+def test_the_fingerprint_of_a_lambda_has_its_literals():
+    lambdas = [lambda y, link: hold(y, link).clip(50), lambda y, link: hold(y, link).clip(60)]
+    assert len({fingerprint(Plugin("function", receiver, {})) for receiver in lambdas}) == 2
+
+
 def test_the_fingerprint_sees_state_behind_a_library_wrapper():
     plain = [functools.update_wrapper(functools.partial(hold, gain=g), hold) for g in (1, 2)]
     assert len({fingerprint(Plugin("function", receiver, {})) for receiver in plain}) == 2

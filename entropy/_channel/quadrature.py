@@ -6,24 +6,40 @@ densities. So panels are split until a spread of such mixtures is integrated acc
 
 from collections.abc import Sequence
 from time import thread_time
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from entropy._channel.distributions import NEGLIGIBLE_MASS, Density
+from entropy._channel.distributions import NEGLIGIBLE_MASS
 from entropy._core.checks import Array, Indices, at_most, normalised
 from entropy._core.information import TINY, x_log_x
+from entropy._core.options import Options
 from entropy._core.progress import progress_bar
 
+TABULATING = 10.0  # seconds at effort=1; only densities that SciPy finds numerically need them
 MAX_DEPTH = 60
 MAX_PANELS = 2048  # being split at one time
 MAX_REACH = 1e150  # of a tail, in spreads
 SHORTEST = TINY * 2.0**40  # panel that is split
 MIXTURES = 48
+MAX_VALUES = 2**24  # nodes times distributions
+BLOCK = 2**17  # panels times functions integrated at once
 DENSITY_NOISE = 2e-14  # relative; splitting cannot get below the noise of SciPy's densities
 
 Rows = TypeVar("Rows", "Panels", "Integrals")
+
+
+class Integrand(Protocol):
+    """A density, or any other positive function that the nodes must resolve."""
+
+    @property
+    def spread(self) -> float: ...
+
+    @property
+    def breakpoints(self) -> Array: ...
+
+    def pdf(self, y: Any, origin: Any) -> Array: ...
 
 
 class Rule(NamedTuple):
@@ -82,6 +98,8 @@ class Integrals(NamedTuple):
     """What the rule found on each of some panels."""
 
     densities: Array  # (panels, distributions, nodes)
+    origins: Array
+    offsets: Array  # (panels, nodes)
     weights: Array  # (panels, nodes)
     errors: Array
     noise: Array  # the error that no splitting would remove
@@ -99,15 +117,37 @@ class TimeLimit(NamedTuple):
     seconds: float  # of processor time
     progress: bool | None
 
+    @classmethod
+    def of(cls, options: Options) -> "TimeLimit":
+        return cls(TABULATING * max(options.effort, 1), options.progress)
+
 
 class Quadrature(NamedTuple):
-    densities: Array  # (distributions, nodes)
-    weights: Array  # (nodes,)
+    """The rule, whose nodes are origins + offsets, and the densities there."""
+
+    densities: Array  # (distributions, panels, nodes)
+    origins: Array  # (panels, 1)
+    offsets: Array  # (panels, nodes)
+    weights: Array  # (panels, nodes)
     error: float  # estimated, of an entropy
     beyond: float  # roughly the mass outside the nodes
+    seconds: float  # that it took
+
+    @property
+    def masses(self) -> Array:
+        """(distributions, all nodes)."""
+        return (self.densities * self.weights).reshape(len(self.densities), -1)
+
+    def cell_masses(self, cells: int) -> Array:
+        """Each panel cut into equal cells, by integrating the polynomial through its nodes."""
+        size = len(RULE.nodes)
+        to_series = np.linalg.inv(legendre.legvander(2 * RULE.nodes - 1, size - 1))
+        integrals = legendre.legval(np.linspace(-1, 1, cells + 1), legendre.legint(to_series))
+        to_cells = np.diff(integrals) / (2 * RULE.weights[:, None])
+        return np.maximum((self.densities * self.weights) @ to_cells, 0)
 
 
-def quadrature(channel: Sequence[Density], accuracy: float, limit: TimeLimit) -> Quadrature:
+def quadrature(channel: Sequence[Integrand], accuracy: float, limit: TimeLimit) -> Quadrature:
     """Nodes at which each panel's entropies are right to `accuracy`, where that can be done.
 
     Some densities take milliseconds a point and are too noisy ever to settle. So the worst panels
@@ -123,11 +163,7 @@ def quadrature(channel: Sequence[Density], accuracy: float, limit: TimeLimit) ->
             report(spent / limit.seconds)
             rough = _worth_splitting(panels, found, accuracy) & (spent < limit.seconds)
             settled.append(_chosen(found, ~rough))
-            at_most(
-                "quadrature nodes times distributions",
-                sum(t.densities.size for t in settled),
-                2**24,
-            )
+            _check_size(channel, sum(len(part.errors) for part in settled))
             if not rough.any():
                 break
             worst = np.flatnonzero(rough)[np.argsort(-found.errors[rough], kind="stable")]
@@ -137,18 +173,31 @@ def quadrature(channel: Sequence[Density], accuracy: float, limit: TimeLimit) ->
             found = _joined(_chosen(found, later), _integrate(channel, halves, mixtures))
             tried += len(halves.far)
     rule = _joined(*settled)
-    densities = rule.densities.swapaxes(0, 1).reshape(len(channel), -1)
-    return Quadrature(densities, rule.weights.ravel(), rule.errors.sum(), beyond)
+    nodes = rule.origins[:, None], rule.offsets, rule.weights
+    return Quadrature(rule.densities.swapaxes(0, 1), *nodes, rule.errors.sum(), beyond, spent)
 
 
-def _integrate(channel: Sequence[Density], panels: Panels, mixtures: Array) -> Integrals:
+def _check_size(channel: Sequence[Integrand], panels: int) -> None:
+    values = len(channel) * panels * len(RULE.nodes)
+    at_most("quadrature nodes times distributions", values, MAX_VALUES)
+
+
+def _integrate(channel: Sequence[Integrand], panels: Panels, mixtures: Array) -> Integrals:
+    _check_size(channel, len(panels.far))
+    count = 1 + len(panels.far) * (len(channel) + MIXTURES) // BLOCK
+    blocks = np.array_split(np.arange(len(panels.far)), count)
+    return _joined(*(_integrate_block(channel, _chosen(panels, b), mixtures) for b in blocks))
+
+
+def _integrate_block(channel: Sequence[Integrand], panels: Panels, mixtures: Array) -> Integrals:
     f, w = _sample(channel, panels, RULE)
     integrals = _probe(f, w, mixtures)
     second = _probe(*_sample(channel, panels, CHECK_RULE), mixtures)
     errors, sizes = abs(integrals - second).max(axis=0), abs(integrals).max(axis=0)
     # Hard against a pole the check rule is absurd; what is lost there shows as missing mass.
     errors = np.where(abs(panels.far) > SHORTEST, errors, np.minimum(errors, sizes))
-    return Integrals(f.swapaxes(0, 1), w, errors, DENSITY_NOISE * sizes)
+    offsets, _ = panels.place(RULE)
+    return Integrals(f.swapaxes(0, 1), panels.origin, offsets, w, errors, DENSITY_NOISE * sizes)
 
 
 def _worth_splitting(panels: Panels, found: Integrals, accuracy: float) -> np.ndarray:
@@ -157,7 +206,7 @@ def _worth_splitting(panels: Panels, found: Integrals, accuracy: float) -> np.nd
     return rough & (2 * rough.sum() <= MAX_PANELS)
 
 
-def _first_panels(channel: Sequence[Density]) -> tuple[Panels, float]:
+def _first_panels(channel: Sequence[Integrand]) -> tuple[Panels, float]:
     """From each breakpoint halfway to the next, and from the outer two into the tails."""
     marks = np.unique(np.hstack([density.breakpoints for density in channel]))
     spread = max(density.spread for density in channel)
@@ -170,7 +219,7 @@ def _first_panels(channel: Sequence[Density]) -> tuple[Panels, float]:
     return Panels(origin, near, far, np.zeros(len(far), np.intp)), beyond
 
 
-def _reach(channel: Sequence[Density], origins: Array, outward: Array) -> tuple[Array, float]:
+def _reach(channel: Sequence[Integrand], origins: Array, outward: Array) -> tuple[Array, float]:
     """Offsets past which the two tails are negligible, and about how much mass is left there."""
     stretch = np.full(2, 6.0)
     while True:
@@ -182,14 +231,14 @@ def _reach(channel: Sequence[Density], origins: Array, outward: Array) -> tuple[
         stretch[heavy] = np.minimum(stretch[heavy] ** 2, MAX_REACH)
 
 
-def _densities(channel: Sequence[Density], origins: Array, offsets: Array) -> Array:
+def _densities(channel: Sequence[Integrand], origins: Array, offsets: Array) -> Array:
     # A pole, or an overflow far out in a tail, counts as 0: the table checks the total mass.
     with np.errstate(all="ignore"):
         values = np.array([density.pdf(offsets, origins) for density in channel])
     return np.where((values > 0) & (values < 1 / TINY), values, 0.0)
 
 
-def _sample(channel: Sequence[Density], panels: Panels, rule: Rule) -> tuple[Array, Array]:
+def _sample(channel: Sequence[Integrand], panels: Panels, rule: Rule) -> tuple[Array, Array]:
     offsets, weights = panels.place(rule)
     return _densities(channel, panels.origin[:, None], offsets), weights
 

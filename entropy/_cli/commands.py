@@ -1,28 +1,35 @@
 """The command line: python -m entropy."""
 
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass
-from decimal import Decimal
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-from entropy._channel.named import awgn, bec, bsc, z_channel
-from entropy._cli.matrix_file import read_model
-from entropy._cli.report import as_json, as_text, write_csv
-from entropy._core.checks import Number, at_most, with_complement
-from entropy._core.result import Estimate
-from entropy._quantities.capacity import gilbert_elliott_capacity, isi_information_rate
+from entropy._channel.finite_state import gilbert_elliott_channel, isi_channel
+from entropy._cli.answering import Output, answer
+from entropy._cli.arguments import (
+    MEMORYLESS,
+    Swept,
+    channel_of,
+    constraint_of,
+    family,
+    file_of,
+    flip_probabilities,
+    numbers,
+    rows_for,
+    source_of,
+    whole_numbers,
+)
+from entropy._cli.matrix_file import HISTORIES, SQUARE
+from entropy._quantities.best_input import best_markov_input
+from entropy._quantities.decision_errors import decision_errors
+from entropy._quantities.information_rate import information_rate
 from entropy._quantities.rate import rate
-from entropy._quantities.sweep import MAX_CELLS, sweep
+from entropy._quantities.relative_rate import relative_rate
 
 app = typer.Typer(
-    help="Entropy rates of hidden Markov processes, each with a bracket around it.",
+    help="Entropy and information rates of hidden Markov processes, each with a bracket around it.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -35,35 +42,45 @@ def _option(text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, **more)
 
 
-Epsilon = Annotated[str, _option(f"The chain's flip probability. {SWEEPS}", metavar="VALUES")]
+def _swept(text: str, *names: str) -> Any:
+    return _option(f"{text} {SWEEPS}", *names, metavar="VALUES")
+
+
+Source = Annotated[str, _option(f"A transition matrix's file, or a flip probability. {SWEEPS}")]
+Emission = Annotated[
+    str | None,
+    _option(
+        "An emission matrix's file, or bsc=P, bec=P, z=P or awgn=SNR_DB. Without it the chain is "
+        f"seen whole. {SWEEPS}"
+    ),
+]
+Channel = Annotated[
+    str,
+    _option(
+        "ising, trapdoor, bsc=P, bec=P, z=P, awgn=SNR_DB, 'isi taps=1,-1 snr_db=0', "
+        "'gilbert-elliott to_bad=P to_good=P error_good=P error_bad=P', the file of a matrix with "
+        f"a row per input, or an .npy of law[state, input, output, next_state]. {SWEEPS}"
+    ),
+]
 Tolerance = Annotated[float | None, _option("The width of bracket to reach.")]
 Unit = Annotated[str, _option("bits or nats.")]
 Method = Annotated[str, _option("auto, or one of the paper's: linear, iterative, qp.")]
 Samples = Annotated[int | None, _option("Grid cells for the paper's methods; 800 by default.")]
 Digits = Annotated[int | None, _option("Prove this many decimal places.")]
-Seed = Annotated[int, _option("Seeds the sampling that more than two states need.")]
-Effort = Annotated[float, _option("Scales the sampling budget of about four seconds.")]
+Seed = Annotated[int, _option("Seeds any sampling.")]
+Effort = Annotated[float, _option("Scales the time allowed.")]
 Json = Annotated[bool, _option("Print JSON.", "--json")]
 Csv = Annotated[Path | None, _option("Write a sweep here, not to stdout.", "--csv", "--out")]
 Plot = Annotated[Path | None, _option("Draw the sweep into this .png, .pdf or .svg.")]
 
 
-@dataclass(frozen=True)
-class _Family:
-    """A channel with one parameter."""
+def _add_two_state_command(name: str, summary: str, parameter: str, meaning: str) -> None:
+    flag = "--" + parameter.replace("_", "-")
 
-    channel: Callable[[Any], Any]
-    parameter: str
-    meaning: str
-
-
-def _add_two_state_command(name: str, summary: str, family: _Family) -> None:
-    flag = "--" + family.parameter.replace("_", "-")
-
-    @app.command(name, help=summary)
+    @app.command(name, help=f"The entropy rate of a two-state chain through {summary} channel.")
     def command(
-        epsilon: Epsilon,
-        level: Annotated[str, _option(f"{family.meaning} {SWEEPS}", flag, metavar="VALUES")],
+        epsilon: Annotated[str, _swept("The chain's flip probability.")],
+        level: Annotated[str, _swept(meaning, flag)],
         tolerance: Tolerance = None,
         unit: Unit = "bits",
         method: Method = "auto",
@@ -73,34 +90,28 @@ def _add_two_state_command(name: str, summary: str, family: _Family) -> None:
         table: Csv = None,
         plot: Plot = None,
     ) -> None:
-        epsilons, levels = _values("--epsilon", epsilon), _values(flag, level)
-        at_most("cells", len(epsilons) * len(levels), MAX_CELLS)
-        for value in epsilons:
-            with_complement("--epsilon", value)
-        channels = [_named(flag, family.channel, value) for value in levels]
-        options: dict[str, Any] = {"tolerance": tolerance, "unit": unit, "digits": digits}
-        options |= {"method": method, "samples": samples}
-        if len(epsilons) == len(levels) == 1 and not (table or plot):
-            _show(rate(epsilons[0], channels[0], **options), json)
-        elif json:
-            raise ValueError("--json is for one result; a sweep is written as CSV")
-        else:
-            _sweep({"epsilon": epsilons, family.parameter: levels}, channels, options, table, plot)
+        channels = Swept(MEMORYLESS[name], {parameter: numbers(flag, level)})
+        arguments = [flip_probabilities("--epsilon", epsilon), channels.checked(flag)]
+        options = {"tolerance": tolerance, "unit": unit, "digits": digits}
+        output = Output(json, table, plot)
+        answer("entropy rate", rate, arguments, output, method=method, samples=samples, **options)
 
 
-for _name, _summary, _family in (
-    ("bsc", "the binary symmetric", _Family(bsc, "delta", "The crossover probability.")),
-    ("bec", "the erasure", _Family(bec, "delta", "The erasure probability.")),
-    ("z", "the Z", _Family(z_channel, "delta", "The probability that state 1 is read as 0.")),
-    ("awgn", "the real Gaussian", _Family(awgn, "snr_db", "The SNR, 3 dB above Es/N0.")),
-):
-    _add_two_state_command(_name, f"A two-state chain through {_summary} channel.", _family)
+_add_two_state_command("bsc", "the binary symmetric", "delta", "The crossover probability.")
+_add_two_state_command("bec", "the erasure", "delta", "The erasure probability.")
+_add_two_state_command("z", "the Z", "delta", "The probability that state 1 is read as 0.")
+_add_two_state_command("awgn", "the real Gaussian", "snr_db", "The SNR, 3 dB above Es/N0.")
 
 
 @app.command()
 def hmm(
-    transition: Annotated[Path, _option("The transition matrix, as text or .npy.")],
-    emission: Annotated[Path, _option("The emission matrix, with a row per state.")],
+    transition: Annotated[
+        Path,
+        _option("The transition matrix as text or .npy, or an .npy of labelled[y, state, next]."),
+    ],
+    emission: Annotated[
+        Path | None, _option("The emission matrix, with a row per state; none for a plain chain.")
+    ] = None,
     tolerance: Tolerance = None,
     unit: Unit = "bits",
     method: Method = "auto",
@@ -110,49 +121,149 @@ def hmm(
     effort: Effort = 1.0,
     json: Json = False,
 ) -> None:
-    """Any finite model, from its two matrices."""
-    source, channel, notes = read_model(transition, emission)
-    options: dict[str, Any] = {"method": method, "samples": samples, "digits": digits}
-    result = rate(
-        source, channel, tolerance=tolerance, unit=unit, rng=seed, effort=effort, **options
+    """The entropy rate of any finite model, from its matrices."""
+    source = file_of(transition, SQUARE)
+    arguments = [source, file_of(emission, rows_for(source))]
+    options = {"method": method, "samples": samples, "digits": digits, "tolerance": tolerance}
+    output = Output(json, None, None)
+    answer("entropy rate", rate, arguments, output, unit=unit, rng=seed, effort=effort, **options)
+
+
+@app.command()
+def information(
+    channel: Channel,
+    source: Annotated[
+        str | None,
+        _option(
+            "The input: a flip probability, or the file of a matrix with a row per history. It is "
+            f"independent and uniform by default. {SWEEPS}"
+        ),
+    ] = None,
+    tolerance: Tolerance = None,
+    unit: Unit = "bits",
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
+) -> None:
+    """The information rate between a channel's input and its output."""
+    arguments = [channel_of("--channel", channel), source_of("--source", source, HISTORIES)]
+    options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
+    answer("information rate", information_rate, arguments, Output(json, table, plot), **options)
+
+
+@app.command()
+def best_input(
+    channel: Channel,
+    order: Annotated[
+        str | None, _swept("The input's order; 1, or what the constraint needs.")
+    ] = None,
+    run_length: Annotated[
+        str | None, _option("From D to K zeros between ones.", metavar="D[,K]")
+    ] = None,
+    tolerance: Tolerance = None,
+    unit: Unit = "bits",
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
+) -> None:
+    """The best Markov input, whose rate is a lower bound on capacity."""
+    orders = Swept.over("order", whole_numbers("--order", order)) if order else Swept.fixed(None)
+    arguments = [channel_of("--channel", channel), orders, Swept.fixed(constraint_of(run_length))]
+    options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
+    answer(
+        "lower bound on capacity",
+        best_markov_input,
+        arguments,
+        Output(json, table, plot),
+        **options,
     )
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-    _show(result, json)
+
+
+@app.command()
+def relative(
+    source: Source,
+    other_source: Annotated[str, _option("The second model's source.")],
+    channel: Emission = None,
+    other_channel: Annotated[str | None, _option("The second model's channel.")] = None,
+    tolerance: Tolerance = None,
+    unit: Unit = "bits",
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
+) -> None:
+    """The relative entropy rate D(model || other model)."""
+    first, second = source_of("--source", source), source_of("--other-source", other_source)
+    arguments = [
+        Swept.tuple_of(first, channel_of("--channel", channel, first)),
+        Swept.tuple_of(second, channel_of("--other-channel", other_channel, second)).renamed(
+            "other_"
+        ),
+    ]
+    options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
+    answer("relative entropy rate", relative_rate, arguments, Output(json, table, plot), **options)
+
+
+@app.command()
+def errors(
+    source: Source,
+    channel: Emission = None,
+    tolerance: Tolerance = None,
+    seed: Seed = 0,
+    effort: Effort = 1.0,
+    json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
+) -> None:
+    """The least errors of prediction, filtering and smoothing."""
+    chain = source_of("--source", source)
+    arguments = [chain, channel_of("--channel", channel, chain)]
+    options = {"tolerance": tolerance, "rng": seed, "effort": effort}
+    answer("least error", decision_errors, arguments, Output(json, table, plot), **options)
 
 
 @app.command()
 def gilbert_elliott(
-    to_bad: Annotated[float, _option("The probability of leaving the good state.")],
-    to_good: Annotated[float, _option("The probability of leaving the bad state.")],
-    error_good: Annotated[float, _option("The crossover probability in the good state.")],
-    error_bad: Annotated[float, _option("The crossover probability in the bad state.")],
+    to_bad: Annotated[str, _swept("The probability of leaving the good state.")],
+    to_good: Annotated[str, _swept("The probability of leaving the bad state.")],
+    error_good: Annotated[str, _swept("The crossover probability in the good state.")],
+    error_bad: Annotated[str, _swept("The crossover probability in the bad state.")],
     tolerance: Tolerance = None,
     unit: Unit = "bits",
     json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
 ) -> None:
     """The capacity of a Gilbert-Elliott channel."""
-    channel = to_bad, to_good, error_good, error_bad
-    _show(gilbert_elliott_capacity(*channel, tolerance=tolerance, unit=unit), json, "capacity")
+    texts = {"to_bad": to_bad, "to_good": to_good, "error_good": error_good, "error_bad": error_bad}
+    arguments, output = [family(gilbert_elliott_channel, texts)], Output(json, table, plot)
+    answer("capacity", information_rate, arguments, output, tolerance=tolerance, unit=unit)
 
 
 @app.command()
 def isi(
     taps: Annotated[str, _option("The impulse response, such as 1,-1; scaled to unit energy.")],
-    snr_db: Annotated[float, _option("The SNR, 3 dB above Es/N0.")],
-    epsilon: Annotated[float | None, _option("The flip probability of a Markov input.")] = None,
+    snr_db: Annotated[str, _swept("The SNR, 3 dB above Es/N0.")],
+    epsilon: Annotated[str | None, _swept("The flip probability of a Markov input.")] = None,
     alphabet: Annotated[str, _option("The input symbols; scaled to unit power.")] = "1,-1",
     tolerance: Tolerance = None,
     unit: Unit = "bits",
     seed: Seed = 0,
     effort: Effort = 1.0,
     json: Json = False,
+    table: Csv = None,
+    plot: Plot = None,
 ) -> None:
     """The information rate under intersymbol interference."""
-    response, symbols = _values("--taps", taps), _values("--alphabet", alphabet)
+    channels = family(isi_channel, {"taps": taps, "snr_db": snr_db, "alphabet": alphabet})
+    arguments = [channels, flip_probabilities("--epsilon", epsilon)]
     options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
-    result = isi_information_rate(response, snr_db, source=epsilon, alphabet=symbols, **options)
-    _show(result, json, "information rate")
+    answer("information rate", information_rate, arguments, Output(json, table, plot), **options)
 
 
 @app.command()
@@ -162,67 +273,6 @@ def figures(out: Annotated[Path, _option("The folder to write to.")]) -> None:
 
     for path in save_figures(out):
         print(path)
-
-
-def _values(flag: str, text: str) -> list[Number]:
-    """A number, a list or a range. Typed numbers stay exact, for --digits."""
-    try:
-        if ":" not in text:
-            return [Fraction(part) if "/" in part else _decimal(part) for part in text.split(",")]
-        start, stop, count, *scale = text.split(":")
-        space: Any = {(): np.linspace, ("log",): np.geomspace}[tuple(scale)]
-        if not 2 <= int(count) <= MAX_CELLS:
-            raise ValueError(count)
-        with np.errstate(all="raise"):
-            points = space(float(start), float(stop), int(count))
-        return [float(f"{point:.14g}") for point in points]
-    except (ValueError, ArithmeticError, KeyError):
-        raise ValueError(
-            f"{flag} takes a number, a list a,b,c, or a range START:STOP:COUNT[:log] with a COUNT "
-            f"from 2 to {MAX_CELLS:,}; got {text!r}"
-        ) from None
-
-
-def _decimal(text: str) -> Number:
-    """The shortest form that loses nothing."""
-    number = float(text)
-    return number if Decimal(repr(number)) == Decimal(text) else Decimal(text)
-
-
-def _named(flag: str, channel: Callable[[Any], Any], value: Number) -> Any:
-    try:
-        return channel(value)
-    except ValueError as error:
-        raise ValueError(f"{flag}: {error}") from error
-
-
-def _show(result: Estimate, json: bool, name: str = "entropy rate") -> None:
-    print(as_json(result) if json else as_text(result, name))
-
-
-def _sweep(
-    parameters: dict[str, list[Number]],
-    channels: list[Any],
-    options: dict[str, Any],
-    table: Path | None,
-    plot: Path | None,
-) -> None:
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--plot must end in .png, .pdf or .svg, got {plot}")
-    for path in filter(None, (table, plot)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    grid = sweep(parameters["epsilon"], channels, **options)
-    if np.isnan(grid.value).all():
-        raise ValueError(grid.reason.flat[0])
-    with table.open("w", newline="") if table else nullcontext(sys.stdout) as file:
-        write_csv(grid, parameters, file)
-    if failed := np.isnan(grid.value).sum():
-        print(f"note: {failed} cells have no answer; see the reason column", file=sys.stderr)
-    if plot:
-        from entropy._cli.plots import Axis, sweep_figure
-
-        axes = (Axis(name, np.array(values, float)) for name, values in parameters.items())
-        sweep_figure(grid, *axes).savefig(plot)
 
 
 def main(arguments: list[str] | None = None) -> int:

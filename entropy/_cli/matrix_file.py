@@ -1,17 +1,19 @@
-"""Transition and emission matrices from files, as spreadsheets, scripts and people write them."""
+"""Matrices from files, as spreadsheets, scripts and people write them."""
 
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from tokenize import TokenError
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from entropy._core.checks import MAX_STATES, ROW_SUM_SLACK, Array, at_most, normalised, real_array
+from entropy._core.labels import Labels, key, positions
 
 MAX_BYTES = 2**23
 MAX_LINE = 2**19  # characters
@@ -23,8 +25,28 @@ _DECIMAL = r"[+-]?(?:\d{1,400}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"({_DECIMAL})(?: ?(%)|/([1-9]\d*))?", re.ASCII)
 
 
+class Shape(NamedTuple):
+    """What a file should hold. It tells a row of 0 and 1 from the same numbers as labels."""
+
+    fits: Callable[[int, int], bool]  # these rows and columns
+    description: str
+
+
+def with_rows(count: int) -> Shape:
+    return Shape(lambda rows, _: rows == count, f"a row for each of {count} states")
+
+
+SQUARE = Shape(lambda rows, columns: rows == columns, "a square matrix")
+CHANNEL = Shape(lambda rows, _: rows >= 1, "a row for each input")
+HISTORIES = Shape(
+    lambda rows, columns: rows in [columns**order for order in range(11)], "a row for each history"
+)
+
+
 @dataclass(frozen=True)
 class Matrix:
+    """Numbers and their labels, which pass for a DataFrame."""
+
     values: Array
     lines: list[str]  # where each row is, for messages
     row_labels: list[str] = field(default_factory=list)
@@ -32,55 +54,75 @@ class Matrix:
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # lines with too few numbers to be rows
 
+    @property
+    def axes(self) -> tuple[Labels, Labels]:
+        rows, columns = map(range, self.values.shape)
+        return self.row_labels or rows, self.column_labels or columns
 
-def read_model(transition_path: Path, emission_path: Path) -> tuple[Array, Array, list[str]]:
-    """The two matrices with their states in one order, and notes on what was adjusted."""
-    transition = _read(transition_path, states=None)
-    emission = _read(emission_path, states=len(transition.values))
-    states = transition.row_labels or transition.column_labels
-    return (
-        transition.values[:, _order(transition.column_labels, states)],
-        emission.values[_order(emission.row_labels, states)],
-        transition.notes + emission.notes,
-    )
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.values, dtype)
 
+    def __len__(self) -> int:
+        return len(self.values)
 
-def _order(labels: list[str], wanted: list[str]) -> list[int] | slice:
-    """Where each wanted label is, if these are the same labels; otherwise positions count."""
-    if labels and sorted(labels) == sorted(set(wanted)) == sorted(wanted):
-        return [labels.index(label) for label in wanted]
-    return slice(None)
+    def __iter__(self) -> Iterator[Array]:
+        return iter(self.values)
 
 
-def _read(path: Path, states: int | None) -> Matrix:
-    """A stochastic matrix with `states` rows, or a square one."""
+def read_array(path: Path, shape: Shape) -> tuple[Matrix | Array, list[str]]:
+    """A stochastic matrix or an .npy array of more axes, and notes on what was adjusted."""
     try:
         at_most("bytes", path.stat().st_size, MAX_BYTES)
-        matrix = _from_npy(path) if path.suffix.lower() == ".npy" else _from_text(path, states)
-        matrix = _stochastic(matrix)
-        rows, columns = matrix.values.shape
-        if rows != (states or columns):
-            wanted = f"a row for each of {states} states" if states else "a square matrix"
-            hint = "".join(f"; {line} is not a row of numbers" for line in matrix.skipped[-1:])
-            raise ValueError(f"expected {wanted}, found {rows} x {columns} numbers{hint}")
+        if path.suffix.lower() != ".npy":
+            matrix = _from_text(path, shape)
+        elif (values := _from_npy(path)).ndim > 2:
+            return np.array(values), []
+        else:
+            matrix = Matrix(values, [f"row {row + 1}" for row in range(len(values))])
+        matrix = _of_shape(_stochastic(matrix), shape)
     except (ValueError, TypeError, EOFError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from error
-    return replace(matrix, notes=[f"{path}: {note}" for note in matrix.notes])
+    return matrix, [f"{path}: {note}" for note in matrix.notes]
 
 
-def _from_npy(path: Path) -> Matrix:
+def _from_npy(path: Path) -> Array:
     try:  # mapped, so that a header which claims a huge shape allocates nothing
         values = real_array("the array", np.lib.format.open_memmap(path, mode="r"))
     except (SyntaxError, TokenError, OverflowError) as error:
         raise ValueError("the .npy header is damaged") from error
-    if values.ndim != 2 or not values.size:
+    if values.ndim < 2 or not values.size:
         raise ValueError(f"expected a matrix, found an array of shape {values.shape}")
-    at_most("rows", len(values), MAX_STATES)
-    return Matrix(values, [f"row {row + 1}" for row in range(len(values))])
+    at_most("rows", len(values) if values.ndim == 2 else 0, MAX_LINES)
+    return values
+
+
+def _of_shape(matrix: Matrix, shape: Shape) -> Matrix:
+    rows, columns = matrix.values.shape
+    if not shape.fits(rows, columns):
+        hint = "".join(f"; {line} is not a row of numbers" for line in matrix.skipped[-1:])
+        raise ValueError(f"expected {shape.description}, found {rows} x {columns} numbers{hint}")
+    return _with_one_set_of_states(matrix) if shape is SQUARE else matrix
+
+
+def _with_one_set_of_states(matrix: Matrix) -> Matrix:
+    """Beside named states, 0, 1, ... in order are the default labels that pandas writes."""
+    counting = list(range(len(matrix)))
+    rows, columns = (list(map(key, labels)) for labels in (matrix.row_labels, matrix.column_labels))
+    if rows and columns and set(rows) != set(columns):
+        if rows == counting:
+            return replace(matrix, row_labels=[])
+        if columns == counting:
+            return replace(matrix, column_labels=[])
+    try:
+        positions(*matrix.axes[::-1], ("the columns", "the rows"))
+    except ValueError as error:
+        raise ValueError(f"{error}. If a title was taken for labels, start it with #") from error
+    return matrix
 
 
 class _Line(NamedTuple):
     number: int
+    text: str
     cells: list[str]
     values: dict[int, float]  # the cells that are numbers, by position
 
@@ -88,7 +130,7 @@ class _Line(NamedTuple):
     def of(cls, number: int, text: str, delimiter: str) -> "_Line":
         cells = _cells(text.lstrip("[ ").rstrip("],; "), delimiter)
         values = {i: value for i, cell in enumerate(cells) if (value := _number(cell)) is not None}
-        return cls(number, cells, values)
+        return cls(number, text.strip(), cells, values)
 
     @property
     def label(self) -> str:
@@ -117,8 +159,8 @@ def _number(cell: str) -> float | None:
     return float(digits.replace(",", ".")) / (100 if percent else float(denominator or 1))
 
 
-def _lines(path: Path) -> list[_Line]:
-    """The lines that say something, split by the delimiter that finds the most numbers."""
+def _lines(path: Path) -> tuple[list[_Line], str]:
+    """The lines that say something, and their delimiter: the one that finds the most numbers."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError("not UTF-8 text; save it as CSV UTF-8 or as .npy")
@@ -128,12 +170,12 @@ def _lines(path: Path) -> list[_Line]:
     at_most("characters in a line", max((len(line) for _, line in kept), default=0), MAX_LINE)
     sample = [line[:1000] for _, line in kept[-20:]]
     delimiter = max(DELIMITERS, key=lambda d: sum(len(_Line.of(0, s, d).values) for s in sample))
-    return [_Line.of(number, line, delimiter) for number, line in kept]
+    return [_Line.of(number, line, delimiter) for number, line in kept], delimiter
 
 
-def _from_text(path: Path, states: int | None) -> Matrix:
+def _from_text(path: Path, shape: Shape) -> Matrix:
     """The block of numbers, without the titles above it and the remarks below."""
-    lines = _lines(path)
+    lines, delimiter = _lines(path)
     patterns = Counter(tuple(line.values) for line in lines if line.values)
     if not patterns:
         raise ValueError("found no rows of numbers")
@@ -145,8 +187,17 @@ def _from_text(path: Path, states: int | None) -> Matrix:
         heads = line is body[0] and len(numbers) == len(columns) and _could_label(numbers)
         if tuple(line.values) != columns and not heads:
             raise ValueError(f"{line} does not have {len(columns)} numbers where the other rows do")
-    heading = [cell.removeprefix("+") for line in above[-1:] for cell in line.cells if cell]
-    matrix = _labelled(heading, body, states)
+    matrix, places = _labelled(
+        body, shape, any(len([*filter(None, line.cells)]) > 1 for line in above[-1:])
+    )
+    if not matrix.column_labels:
+        headings = (
+            _spaced_heading(line, places, matrix.row_labels)
+            if delimiter == " "
+            else _heading(line, places)
+            for line in reversed(above)
+        )
+        matrix = replace(matrix, column_labels=next(filter(None, headings), []))
     if damaged := [line for line in below if line.values and _could_label(matrix.values[0])]:
         raise ValueError(
             f"{damaged[0]} may be a damaged row, and {matrix.lines[0]} column labels; mend it, "
@@ -155,21 +206,64 @@ def _from_text(path: Path, states: int | None) -> Matrix:
     return replace(matrix, skipped=[str(line) for line in above + below if line.values])
 
 
-def _labelled(heading: list[str], body: list[_Line], states: int | None) -> Matrix:
-    """Set apart labels that are themselves numbers, such as a DataFrame's 0, 1, 2."""
+def _labelled(body: list[_Line], shape: Shape, has_heading: bool) -> tuple[Matrix, list[int]]:
+    """Set apart labels that are themselves numbers, and say which cells hold the rest."""
     values = np.array([list(line.values.values()) for line in body])
-    labels = [line.label for line in body]
-    if _could_label(values[1:, 0]) and _count_stochastic(values[:, 1:]) > _count_stochastic(values):
-        labels = [f"{first:g}" for first in values[:, 0]]
-        values = values[:, 1:]
-    notes, width = [], values.shape[1]
-    if len(values) == (states or width) + 1 and _could_label(values[0]):
+    labels, places = [line.label for line in body], list(body[-1].values)
+    for side in (0, -1):
+        rest = np.delete(values, side, axis=1)
+        if _could_label(values[1:, side]) and _count_stochastic(rest) > _count_stochastic(values):
+            if len(set(labels)) < len(labels):  # else the numbers only count rows that have names
+                labels = [
+                    f"{text} {x:g}".strip() for text, x in zip(labels, values[:, side], strict=True)
+                ]
+            values = rest
+            del places[side]
+    heading, notes = [], []
+    if _starts_with_labels(body[0], values, labels, shape, has_heading):
         heading = [f"{label:g}" for label in values[0]]
         notes = [f"took line {body[0].number} for column labels"]
         body, values, labels = body[1:], values[1:], labels[1:]
-    places = [f"row {row + 1} (line {line.number})" for row, line in enumerate(body)]
-    columns = heading[-width:] if len(heading) >= width else []
-    return Matrix(values, places, labels if all(labels) else [], columns, notes)
+    lines = [f"row {row + 1} (line {line.number})" for row, line in enumerate(body)]
+    return Matrix(values, lines, labels if any(labels) else [], heading, notes), places
+
+
+def _starts_with_labels(
+    first: _Line, values: Array, labels: list[str], shape: Shape, has_heading: bool
+) -> bool:
+    rows, columns = values.shape
+    if not (_could_label(values[0]) and shape.fits(rows - 1, columns)):
+        return False
+    if not shape.fits(rows, columns) or values[0].sum() != 1 or (all(labels[1:]) and not labels[0]):
+        return True
+    if rows > 2 and not has_heading and (not labels[0] or values[0, 0] == 0):
+        raise ValueError(
+            f"{first} may be column labels or a row; start it with # if it is labels, and if not, "
+            "put a line of column labels above it"
+        )
+    return False
+
+
+def _heading(line: _Line, places: list[int]) -> list[str]:
+    """The column labels that a line holds, with or without a corner, or none if it is a title."""
+    cells = [cell for cell in line.cells if cell]
+    if len(cells) <= len(places):
+        return cells if len(cells) == len(places) else []
+    return [line.cells[place] if place < len(line.cells) else "" for place in places]
+
+
+def _spaced_heading(line: _Line, places: list[int], row_labels: list[str]) -> list[str]:
+    """Labels may have spaces in them, and a title has any number of words."""
+    words = next(csv.reader([" ".join(line.text.split())], delimiter=" "))
+    for cells in (re.split(r"\s{2,}", line.text.replace('"', "")), words):
+        if len(cells) - len(places) in (0, 1):
+            return _heading(line._replace(cells=cells), places)
+    in_order = sorted(row_labels, key=line.text.rfind)
+    if in_order and " ".join(words).endswith(" ".join(in_order)):
+        return in_order
+    return (
+        words if len(words) > len(places) and set(words) & set(" ".join(row_labels).split()) else []
+    )
 
 
 def _could_label(numbers: Array) -> bool:

@@ -1,8 +1,9 @@
 """Drawing: curves from a sweep, and the figures of the paper and the talk."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -20,54 +21,59 @@ EXAMPLE = rf"BSC, $\epsilon = {EPSILON}$, $\delta = {DELTA}$"
 LABELS = {
     "epsilon": r"flip probability $\epsilon$",
     "delta": r"channel probability $\delta$",
+    "p": "channel probability $p$",
     "snr_db": "SNR (dB)",
 }
 MAX_CURVES = 10
-
-
-class Axis(NamedTuple):
-    name: str
-    values: Array
 
 
 def _figure(width: float = 6.4, height: float = 4.6) -> Figure:
     return Figure(figsize=(width, height), dpi=150, layout="constrained")
 
 
-def _rate_label(grid: Sweep) -> str:
-    return f"{'differential ' * bool(grid.differential.any())}entropy rate ({grid.unit})"
+def _rate_label(grid: Sweep, name: str = "entropy rate") -> str:
+    return f"{'differential ' * bool(grid.differential.any())}{name} ({grid.unit})"
 
 
-def _is_logarithmic(values: Array) -> bool:
-    """Whether the values are spread more evenly on a logarithmic axis."""
+def _scale(values: Array) -> str:
+    """The scale on which the values are spread more evenly."""
     if len(values) < 3 or values.min() <= 0 or values.max() < 100 * values.min():
-        return False
-    return bool(np.median(values) < np.mean([values.min(), values.max()]) / 3)
+        return "linear"
+    return "log" if np.median(values) < np.mean([values.min(), values.max()]) / 3 else "linear"
 
 
-def sweep_figure(grid: Sweep, rows: Axis, columns: Axis) -> Figure:
-    """Curves along the longer axis, or a map when there would be too many."""
-    along, across, values = columns, rows, grid.value
-    if len(rows.values) > len(columns.values):
-        along, across, values = rows, columns, values.T
-    figure = _figure()
-    axes = figure.add_subplot(xlabel=LABELS[along.name])
-    order = np.argsort(along.values)
-    x, values = along.values[order], values[:, order]
-    if len(across.values) <= MAX_CURVES:
-        for parameter, curve in zip(across.values, values, strict=True):
-            axes.plot(x, curve, ".-", label=f"{parameter:g}")
-        axes.set_ylabel(_rate_label(grid))
-        axes.legend(title=LABELS[across.name])
-        axes.grid(alpha=0.3)
-    else:
-        order = np.argsort(across.values)
-        filled = axes.contourf(x, across.values[order], values[order], levels=20)
-        figure.colorbar(filled, label=_rate_label(grid))
-        axes.set_ylabel(LABELS[across.name])
-        axes.set_yscale("log" if _is_logarithmic(across.values) else "linear")
-    axes.set_xscale("log" if _is_logarithmic(x) else "linear")
+def sweep_figure(grid: Sweep, parameters: dict[str, list[Any]], name: str) -> Figure:
+    """Curves along the longest numeric axis, or a map when there would be too many."""
+    numeric = [key for key, values in parameters.items() if not isinstance(values[0], str)]
+    along = max(reversed(numeric), key=lambda key: len(parameters[key]))
+    others = {key: values for key, values in parameters.items() if key != along}
+    x = np.array(parameters[along], float)
+    curves = np.moveaxis(grid.value, list(parameters).index(along), -1).reshape(-1, len(x))
+    x, curves = np.sort(x), curves[:, np.argsort(x)]
+    figure, label = _figure(), _rate_label(grid, name)
+    axes = figure.add_subplot(xlabel=LABELS.get(along, along), xscale=_scale(x))
+    varied = {key: values for key, values in others.items() if len(values) > 1}
+    fixed = [f"{key} = {_shown(values[0])}" for key, values in others.items() if key not in varied]
+    axes.set_title(", ".join(fixed), fontsize="medium")
+    if len(curves) > MAX_CURVES and len(varied) == 1:
+        ((across, values),) = varied.items()
+        y = np.array(values, float)
+        figure.colorbar(axes.contourf(x, np.sort(y), curves[np.argsort(y)], levels=20), label=label)
+        axes.set(ylabel=LABELS.get(across, across), yscale=_scale(y))
+        return figure
+    for cell, curve in zip(product(*varied.values()), curves, strict=True):
+        axes.plot(x, curve, ".-", label=", ".join(map(_shown, cell)))
+    if varied:
+        axes.legend(title=", ".join(LABELS.get(key, key) for key in varied))
+    if isinstance(parameters[along][0], int):
+        axes.set_xticks(x)
+    axes.set_ylabel(label)
+    axes.grid(alpha=0.3)
     return figure
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else f"{float(value):g}"
 
 
 def _surface(title: str, label: str, values: Array, channel: Callable[[float], Any]) -> Figure:

@@ -64,6 +64,13 @@ def positive_number(name: str, value: Any) -> float:
     return float(value)
 
 
+def depth(values: Any) -> int:
+    """How many axes an array has, or nested lists by their first entries."""
+    if isinstance(values, list | tuple) and values:
+        return 1 + depth(values[0])
+    return getattr(values, "ndim", 0)
+
+
 def real_array(name: str, values: Any) -> Array:
     try:
         if not np.iscomplexobj(values):

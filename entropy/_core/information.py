@@ -15,6 +15,11 @@ def x_log_x(x: Array) -> Array:
     return x * np.log(x + TINY)
 
 
+def log_or_minus_infinity(x: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(x)
+
+
 def entropy(p: Array) -> Array:
     """-sum p log p over the last axis."""
     return -x_log_x(p).sum(axis=-1)
@@ -37,6 +42,12 @@ class Bracket(NamedTuple):
 
     def shifted(self, offset: float) -> "Bracket":
         return Bracket(*(end + offset for end in self))
+
+    def plus(self, other: "Bracket") -> "Bracket":
+        return Bracket(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def minus(self, other: "Bracket") -> "Bracket":
+        return self.plus(Bracket(-other.value, -other.upper, -other.lower))
 
     def widened(self, allowance: float) -> "Bracket":
         return Bracket(self.value, self.lower - allowance, self.upper + allowance)

@@ -5,23 +5,30 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from entropy._core.checks import Array, Indices, normalised
+from entropy._core.labels import MAX_SHOWN, shown
 
 
-def closed_class(transition: Array, names: Sequence[Hashable]) -> Indices:
-    """The states that the chain ends up in; all others are transient."""
-    if transition.all():
-        return np.arange(len(transition))
-    import networkx as nx
+def closed_class(
+    tails: Indices, heads: Indices, names: Sequence[Hashable], what: str = "source"
+) -> Indices:
+    """The states that a chain with these edges ends up in; all others are transient."""
+    states = len(names)
+    if len(tails) >= states**2 and np.bincount(tails * states + heads, minlength=states**2).all():
+        return np.arange(states)
+    from scipy.sparse import coo_array, csgraph
 
-    graph = nx.DiGraph(np.argwhere(transition).tolist())
-    classes = sorted(sorted(states) for states in nx.attracting_components(graph))
-    if len(classes) > 1:
-        listed = ", ".join(str([names[state] for state in states]) for states in classes)
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+    graph = coo_array((np.ones(len(tails)), ends), shape=(states, states)).tocsr()
+    _, classes = csgraph.connected_components(graph, connection="strong")
+    closed = np.setdiff1d(classes, classes[tails][classes[tails] != classes[heads]])
+    members = sorted(np.flatnonzero(classes == each).tolist() for each in closed[:MAX_SHOWN])
+    if len(closed) > 1:
+        listed = ", ".join(shown([names[state] for state in each]) for each in members)
         raise ValueError(
-            f"source has no single stationary law: it has {len(classes)} closed classes "
+            f"{what} has no single stationary law: it has {len(closed)} closed classes "
             f"of states, {listed}"
         )
-    return np.array(classes[0])
+    return np.array(members[0])
 
 
 def stationary_law(transition: Array) -> Array:

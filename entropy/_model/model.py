@@ -1,24 +1,28 @@
 """A hidden Markov model as the user gave it."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from entropy._channel.distributions import is_distribution
+from entropy._channel.emissions import SIGNS, Emissions, emissions_of, is_signed
 from entropy._core.checks import (
-    MAX_OUTPUTS,
+    MAX_EDGES,
     MAX_STATES,
+    Array,
     Indices,
     at_most,
     is_number,
+    normalised,
+    real_array,
     stochastic_matrix,
     with_complement,
 )
-
-Emissions = NDArray[Any] | list[Any]  # a matrix, or distributions
+from entropy._core.labels import is_data_frame, labels_of, positions
+from entropy._model.chain import closed_class
+from entropy._model.trellis import Trellis
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,47 @@ class Model:
     def has_two_emitting_states(self) -> bool:
         return self.branching.shape == (2, 2) and self.targets.tolist() == [0, 1]
 
+    def recurrent(self) -> "Model":
+        """The model, normalised, without the states and branches that it leaves for good."""
+        branching = normalised(self.branching)
+        tails, taken = np.nonzero(branching)
+        states = closed_class(tails, self.targets[taken], self.names)
+        branches = np.flatnonzero(branching[states].any(axis=0))
+        return Model(
+            branching[states][:, branches],
+            np.searchsorted(states, self.targets[branches]),
+            self.emissions.chosen(branches),
+            [self.names[state] for state in states],
+        )
+
+    def trellis(self, likelihoods: Array) -> Trellis:
+        """A recurrent model in the solvers' form, given the table of its emissions."""
+        return Trellis(self.branching, likelihoods, np.eye(len(self.branching))[self.targets])
+
 
 def on_states(source: Any, channel: Any, names: Sequence[Hashable] | None = None) -> Model:
-    """The model of a flip probability or transition matrix, with one emission per state."""
+    """A flip probability or a transition matrix, with an emission per state or else seen whole."""
+    if is_data_frame(source):
+        source, names = _in_order_of_rows(source)
     transition = transition_matrix(source, names)
     states = len(transition)
     if transition.shape != (states, states):
         raise ValueError(f"source must be a square matrix, got shape {transition.shape}")
-    if names is None:
-        signed = states == 2 and isinstance(channel, Mapping) and set(channel) == {1, -1}
-        names = (1, -1) if signed else range(states)
-    return Model(transition, np.arange(states), emissions_of(channel, names, "state"), names)
+    if names is None or isinstance(names, range):
+        names = SIGNS if states == len(SIGNS) and is_signed(channel) else range(states)
+    if channel is None:
+        emissions = Emissions(np.eye(states), names)
+    else:
+        emissions = emissions_of(channel, names, "state")
+    return Model(transition, np.arange(states), emissions, names)
+
+
+def _in_order_of_rows(table: Any) -> tuple[NDArray[Any], Any]:
+    """A DataFrame's entries, with the columns in the order of the rows, and the states' names."""
+    rows, columns = (labels_of(table, axis) or () for axis in (0, 1))
+    order = positions(columns, rows, ("the source's columns", "its rows"))
+    names = [list(columns)[i] for i in order] if isinstance(rows, range) else rows
+    return np.asarray(table)[:, order], rows if isinstance(columns, range) else names
 
 
 def transition_matrix(source: Any, names: Sequence[Hashable] | None = None) -> NDArray[Any]:
@@ -57,33 +91,34 @@ def transition_matrix(source: Any, names: Sequence[Hashable] | None = None) -> N
         return np.array([[stay, flip], [flip, stay]])
     if isinstance(source, str) or not hasattr(source, "__len__"):
         raise TypeError(
-            "source must be a flip probability, a transition matrix, a networkx.DiGraph or a "
-            f"fitted hmmlearn model; got {type(source).__name__}"
+            "source must be a flip probability, a transition matrix, a labelled transition array, "
+            f"a networkx.DiGraph or a fitted hmmlearn model; got {type(source).__name__}"
         )
     at_most("states", len(source), MAX_STATES)
     return stochastic_matrix("source", source, names)
 
 
-def emissions_of(channel: Any, keys: Sequence[Hashable], kind: str) -> Emissions:
-    """One emission for each of `keys`, which name the states or the edges."""
-    if isinstance(channel, Mapping):
-        if missing := [key for key in keys if key not in channel]:
-            raise ValueError(f"channel has no entry for {kind} {missing[0]!r}")
-        channel = [channel[key] for key in keys]
-    if isinstance(channel, str) or not isinstance(channel, Iterable):
-        raise TypeError(
-            f"channel must be an emission matrix or a list of distributions, one per {kind}; "
-            f"got {type(channel).__name__}"
-        )
-    rows: Any = channel if hasattr(channel, "shape") else list(channel)
-    if len(rows) != len(keys):
-        raise ValueError(f"channel has {len(rows)} rows but source has {len(keys)} {kind}s")
-    if any(map(is_distribution, rows)):
-        if not all(map(is_distribution, rows)):
-            raise TypeError("channel mixes distributions with other kinds of output")
-        return list(rows)
-    if all(isinstance(row, Mapping) for row in rows):
-        symbols = dict.fromkeys(symbol for row in rows for symbol in row)
-        at_most("outputs", len(symbols), MAX_OUTPUTS)
-        rows = [[row.get(symbol, 0) for symbol in symbols] for row in rows]
-    return stochastic_matrix("channel", rows, keys)
+def on_edges(
+    ends: tuple[Any, Any], probabilities: Any, emissions: Emissions, names: Sequence[Hashable]
+) -> Model:
+    """The model whose branches are edges, which run from `ends[0]` to `ends[1]`."""
+    tails, heads = ends
+    at_most("edges with outputs", len(tails), MAX_EDGES)
+    branching = np.zeros((len(names), len(tails)))
+    branching[tails, range(len(tails))] = probabilities
+    return Model(stochastic_matrix("source", branching, names), np.array(heads), emissions, names)
+
+
+def from_labelled(array: Any) -> Model:
+    """The model of array[y, a, b] = P(output y, next state b | state a)."""
+    labelled = real_array("source", array)
+    _, states, next_states = labelled.shape
+    if states != next_states or not labelled.size:
+        raise ValueError(f"source must have shape (outputs, states, states), got {labelled.shape}")
+    at_most("states", states, MAX_STATES)
+    by_state = labelled.swapaxes(0, 1).reshape(states, -1)
+    stochastic_matrix("source, over outputs and next states", by_state)
+    transition = labelled.sum(axis=0)
+    tails, heads = np.nonzero(transition)
+    emissions = Emissions.of_matrix(labelled[:, tails, heads].T / transition[tails, heads, None])
+    return on_edges((tails, heads), transition[tails, heads], emissions, range(states))

@@ -1,4 +1,4 @@
-"""Models from the things that people bring: matrices, NetworkX graphs and hmmlearn models."""
+"""Models from what people bring: arrays, DataFrames, NetworkX graphs and hmmlearn models."""
 
 from collections.abc import Hashable, Mapping
 from copy import copy
@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from entropy._channel.distributions import GaussianMixture, is_distribution
-from entropy._core.checks import MAX_EDGES, MAX_STATES, at_most, real_number, stochastic_matrix
-from entropy._model.model import Model, emissions_of, on_states
+from entropy._channel.distributions import GaussianMixture
+from entropy._channel.emissions import emissions_of
+from entropy._channel.from_scipy import is_distribution
+from entropy._core.checks import MAX_STATES, at_most, depth, real_number
+from entropy._core.labels import is_data_frame, labels_of
+from entropy._model.model import Model, from_labelled, on_edges, on_states
 
 PROBABILITY_KEYS = ("probability", "weight")
 
@@ -23,6 +26,10 @@ def model_of(source: Any, channel: Any) -> Model:
         return on_states(
             source.transmat_, _hmmlearn_channel(source) if channel is None else channel
         )
+    if depth(source) == 3:
+        if channel is not None:
+            raise ValueError("a labelled transition array holds its own outputs; give no channel")
+        return from_labelled(source)
     return on_states(source, channel)
 
 
@@ -42,12 +49,11 @@ def _from_graph(graph: Any, channel: Any) -> Model:
     if isinstance(channel, Mapping):
         channel = {key: _as_emission(output) for key, output in channel.items()}
 
-    if isinstance(channel, Mapping) and any(edge in channel for edge in edges):
-        at_most("edges with outputs", len(edges), MAX_EDGES)
-        branching = np.zeros((len(nodes), len(edges)))
-        branching[tails, range(len(edges))] = probabilities
-        branching = stochastic_matrix("source", branching, nodes)
-        return Model(branching, np.array(heads), emissions_of(channel, edges, "edge"), nodes)
+    if not set(edges).isdisjoint(labels_of(channel) or ()):
+        if is_data_frame(channel):
+            channel = dict(channel.iterrows())
+        emissions = emissions_of(dict(channel), edges, "edge")
+        return on_edges((tails, heads), probabilities, emissions, nodes)
     transition = np.zeros((len(nodes), len(nodes)))
     np.add.at(transition, (np.array(tails, int), np.array(heads, int)), probabilities)
     return on_states(transition, channel, nodes)
@@ -69,14 +75,14 @@ def _edge_probabilities(graph: Any) -> list[float]:
     return [1 / graph.out_degree(tail) for tail, _ in graph.edges()]
 
 
-def _output_attributes(graph: Any) -> dict[Hashable, Any]:
+def _output_attributes(graph: Any) -> dict[Hashable, Any] | None:
     import networkx as nx
 
-    on_nodes = nx.get_node_attributes(graph, "output")
-    on_edges = nx.get_edge_attributes(graph, "output")
-    if bool(on_nodes) == bool(on_edges):
-        raise ValueError("give a channel, or an 'output' attribute on the nodes or on the edges")
-    return on_nodes or on_edges
+    of_nodes = nx.get_node_attributes(graph, "output")
+    of_edges = nx.get_edge_attributes(graph, "output")
+    if of_nodes and of_edges:
+        raise ValueError("source: give an 'output' to the nodes or to the edges, not to both")
+    return of_nodes or of_edges or None
 
 
 def _as_emission(output: Any) -> Any:

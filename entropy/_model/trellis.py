@@ -1,13 +1,14 @@
 """A model in the solvers' form: M[a, y, b] = P(output y, next state b | state a)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from entropy._core.checks import MAX_KERNEL, Array, Indices, at_most
-from entropy._core.information import TINY, entropy
+from entropy._core.checks import Array, Indices
+from entropy._core.information import EPSILON, TINY, entropy
 from entropy._model.chain import stationary_law
 
 
@@ -30,9 +31,6 @@ class Trellis:
     emit: Array  # (branches, outputs)
     enter: Array  # (branches, states)
 
-    def __post_init__(self) -> None:
-        at_most("states squared times outputs", self.states**2 * self.outputs, MAX_KERNEL)
-
     @property
     def states(self) -> int:
         return len(self.leave)
@@ -47,13 +45,33 @@ class Trellis:
 
     @cached_property
     def kernel(self) -> Array:
-        return np.array(
-            [(self.emit.T[:, p > 0] * p[p > 0]) @ self.enter[p > 0] for p in self.leave]
-        )
+        return np.array([self._kernel_row(state) for state in range(self.states)])
+
+    def _kernel_row(self, state: int) -> Array:
+        taken = self.leave[state] > 0
+        return (self.emit[taken].T * self.leave[state, taken]) @ self.enter[taken]
+
+    @cached_property
+    def transition(self) -> Array:
+        return self.leave @ self.enter
 
     @cached_property
     def stationary(self) -> Array:
-        return stationary_law(self.leave @ self.enter)
+        return stationary_law(self.transition)
+
+    @property
+    def flows(self) -> Array:
+        """The stationary probability of each branch."""
+        return self.stationary @ self.leave
+
+    @cached_property
+    def tails(self) -> Indices:
+        """The state that each branch leaves, if that is only one."""
+        return self.leave.argmax(axis=0)
+
+    @cached_property
+    def targets(self) -> Indices:
+        return self.enter.argmax(axis=1)
 
     @cached_property
     def predictions(self) -> Array:
@@ -70,11 +88,30 @@ class Trellis:
         """H(Y_1 | S_0), which the rate cannot be below."""
         return float(self.stationary @ self.output_entropies)
 
+    @property
+    def path_entropy(self) -> float:
+        """The entropy rate of the path of branches."""
+        return float(self.stationary @ entropy(self.leave))
+
     @cached_property
-    def hidden_entropy(self) -> float:
-        """H(S_1 | S_0, Y_1): the most that the rate can exceed `floor`, and 0 when unifilar."""
-        hidden = entropy(self.kernel / (self.kernel.sum(axis=-1, keepdims=True) + TINY))
-        return float(self.stationary @ (self.predictions * hidden).sum(axis=-1))
+    def noise_entropy(self) -> float:
+        """H(output | branch)."""
+        return float(self.flows @ entropy(self.emit))
+
+    @property
+    def ceiling(self) -> float:
+        """H(branch, Y_1 | S_0), which the rate cannot be above."""
+        return max(self.path_entropy + self.noise_entropy, self.floor)
+
+    @cached_property
+    def is_unifilar(self) -> bool:
+        """Whether a state and an output fix the next state, so that the rate is `floor`."""
+        if self.ceiling - self.floor <= 2 * EPSILON * self.ceiling:
+            return True
+        # The possible next states' numbers have no variance. These sums of integers are exact.
+        leaves, emits = (self.leave > 0).astype(float), (self.emit > 0).astype(float)
+        count, total, squares = ((leaves * self.targets**power) @ emits for power in range(3))
+        return bool((count * squares == total**2).all())
 
     def step(self, beliefs: Array) -> Step:
         joint = beliefs @ self.kernel.reshape(self.states, -1) + TINY
@@ -85,7 +122,15 @@ class Trellis:
 
     def merged(self) -> "Trellis":
         """The same output process with states of equal rows, and so equal futures, made one."""
-        kept, classes = distinct_rows(self.kernel)
+        # Only rows that a random projection cannot tell apart are worth working out.
+        rng = np.random.default_rng(0)
+        weights = (self.emit @ rng.random(self.outputs)) * (self.enter @ rng.random(self.states))
+        marks = self.leave @ weights
+        has_twin = np.isclose(marks, marks[:, None], rtol=1e-13, atol=0).sum(axis=1) > 1
+        kept, classes = distinct_rows(
+            self._kernel_row(state) if has_twin[state] else marks[state]
+            for state in range(self.states)
+        )
         if len(kept) == self.states:
             return self
         return Trellis(
@@ -96,10 +141,16 @@ class Trellis:
         """The same output process with the coming branch as the state."""
         return Trellis(np.eye(len(self.emit)), self.emit, self.enter @ self.leave)
 
+    def reversed(self) -> "Trellis":
+        """The same process with time running backwards."""
+        law, flows = self.stationary + TINY, self.flows + TINY
+        enter = (law[:, None] * self.leave / flows).T
+        return Trellis((flows[:, None] * self.enter / law).T, self.emit, enter)
 
-def distinct_rows(array: Array) -> tuple[list[int], Indices]:
+
+def distinct_rows(rows: Iterable[Array]) -> tuple[list[int], Indices]:
     """The first row of each kind, and the kind of every row."""
     first: dict[bytes, int] = {}
-    twins = [first.setdefault(row.tobytes(), i) for i, row in enumerate(array)]
+    twins = [first.setdefault(row.tobytes(), i) for i, row in enumerate(rows)]
     kept = list(first.values())
     return kept, np.searchsorted(kept, twins)

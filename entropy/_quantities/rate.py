@@ -1,4 +1,4 @@
-"""The entry point: reduce the model, and choose the method."""
+"""The entropy rate."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -6,47 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from entropy._core.checks import one_of, positive_number, whole_number
-from entropy._core.information import EPSILON, NATS_PER, Bracket
-from entropy._core.progress import progress_bar
-from entropy._core.result import Guarantee, Rate
+from entropy._channel.quadrature import TimeLimit
+from entropy._core.checks import one_of, whole_number
+from entropy._core.options import Options, Seed
+from entropy._core.result import Rate
 from entropy._model.model import Model
-from entropy._model.process import Process, recurrent_part
+from entropy._model.process import Process
 from entropy._model.sources import model_of
-from entropy._model.trellis import Trellis, distinct_rows
-from entropy._solvers.collocation import average_information
+from entropy._model.trellis import distinct_rows
+from entropy._solvers.automatic import entropy_rate
 from entropy._solvers.grid.methods import DEFAULT_SAMPLES, GRID_METHODS, grid_rate
-from entropy._solvers.sampling.estimator import Estimator
 
 METHODS = ("auto", *GRID_METHODS)
-DEFAULT_TOLERANCES = {1: 1e-12, 2: 1e-12, 3: 1e-11, 4: 1e-9}  # by number of states
-LARGE_TOLERANCE, LARGE_AIM = 1e-7, 1e-9
-BUDGET = 4.0  # nominal seconds of sampling at effort=1
-SAFETY = 5
 MAX_DIGITS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """The keywords of `rate`."""
-
-    tolerance: float | None = None
-    unit: str = "bits"
+class RateOptions(Options):
     method: str = "auto"
     samples: int | None = None
     digits: int | None = None
-    rng: int | np.random.Generator | None = 0
-    effort: float = 1.0
-    progress: bool | None = None
 
     def __post_init__(self) -> None:
-        one_of("unit", self.unit, NATS_PER)
+        super().__post_init__()
         one_of("method", self.method, METHODS)
-        positive_number("effort", self.effort)
-        if self.tolerance is not None:
-            object.__setattr__(self, "tolerance", positive_number("tolerance", self.tolerance))
-        if not isinstance(self.rng, np.random.Generator | None):
-            whole_number("rng, unless it is a Generator,", self.rng, 0, 2**128)
         if self.samples is not None and self.method == "auto":
             raise ValueError(f"samples needs a grid method: one of {', '.join(GRID_METHODS)}")
         if self.digits is not None:
@@ -64,7 +47,7 @@ def rate(
     method: str = "auto",
     samples: int | None = None,
     digits: int | None = None,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     effort: float = 1.0,
     progress: bool | None = None,
 ) -> Rate:
@@ -72,13 +55,14 @@ def rate(
 
     Parameters
     ----------
-    source : float, matrix, networkx.DiGraph or fitted hmmlearn model
+    source : float, array_like, DataFrame, networkx.DiGraph or fitted hmmlearn model
         A number is the flip probability of a symmetric two-state chain. A matrix is
-        row-stochastic. A graph's edges carry a "probability" or a "weight".
-    channel : matrix, list or dict, optional
-        `bsc`, `bec`, `z_channel`, `awgn`, an emission matrix, or frozen scipy.stats
-        distributions, one per state; or a dict of such rows by state or by edge. Leave it out for
-        an hmmlearn model, or a graph whose nodes or edges have an "output".
+        row-stochastic. An array with three axes is labelled[y, state, next_state], the
+        probability of output y and that move. A graph's edges carry a "probability" or a "weight".
+    channel : matrix, DataFrame, list or dict, optional
+        `bsc`, `bec`, `z_channel`, `awgn`, an emission matrix, or scipy.stats distributions, one
+        per state; or a dict of such rows by state or by edge. Leave it out for a source that
+        has its own outputs, or to get the rate of the chain itself.
     tolerance : float, optional
         The width of bracket to reach. The default is 1e-12, 1e-11 and 1e-9 for 2, 3 and 4 states.
         For more it is 1e-7, and up to half of the budget goes on trying for 1e-9.
@@ -110,7 +94,7 @@ def rate(
     >>> round(result.value, 12), result.guarantee, result.converged
     (0.859861110812, 'residual', True)
     """
-    options = Options(
+    options = RateOptions(
         tolerance=tolerance,
         unit=unit,
         method=method,
@@ -120,61 +104,28 @@ def rate(
         effort=effort,
         progress=progress,
     )
-    return solve(model_of(source, channel), options)
-
-
-def solve(model: Model, options: Options) -> Rate:
+    model = model_of(source, channel)
     if options.method in GRID_METHODS:
         samples = DEFAULT_SAMPLES if options.samples is None else options.samples
-        tolerance = options.tolerance or DEFAULT_TOLERANCES[2]
+        tolerance = options.tolerance_for(states=2)
         return grid_rate(model, options.method, samples, tolerance, options.unit)
-    recurrent = recurrent_part(model)
+    recurrent = model.recurrent()
     if options.digits is None:
         return _automatic(recurrent, options)
     from entropy._solvers.proof import proved_digits
 
     digits = int(options.digits)
     proof = proved_digits(model, digits, options.unit)
-    tolerance = options.tolerance or max(10.0**-digits, DEFAULT_TOLERANCES[2])
+    tolerance = options.tolerance or max(10.0**-digits, options.tolerance_for(states=2))
     return _with_proof(_automatic(recurrent, options), tolerance, *proof)
 
 
 def _automatic(model: Model, options: Options) -> Rate:
     states = len(distinct_rows(model.branching)[0])
-    tolerance = options.tolerance or DEFAULT_TOLERANCES.get(states, LARGE_TOLERANCE)
-    aim = options.tolerance or min(tolerance, LARGE_AIM)
-    process = Process.of(model, np.clip(aim / 1000, 1e-15, 1e-9), options.effort, options.progress)
-
-    def room(width: float) -> float:
-        """What is left to the solver, in nats, of a bracket's width."""
-        return max(0.99 * width * NATS_PER[options.unit] - 2 * process.allowance, process.allowance)
-
-    trellis = process.trellis.merged()
-    hidden_entropy, floor = trellis.hidden_entropy, trellis.floor
-    guarantee: Guarantee
-    if hidden_entropy <= EPSILON:
-        method, guarantee, gain = "closed form", "proved", Bracket(0, 0, hidden_entropy)
-    elif trellis.states == 2:
-        if len(trellis.emit) == 2:
-            trellis = trellis.predictive()  # its log-odds are bounded even if the channel's are not
-        method, guarantee = "collocation", "residual"
-        gain = average_information(trellis, room(aim))
-    else:
-        method, guarantee = "sampling", "statistical"
-        gain = _sample(trellis, room(aim), room(tolerance), options)
-    bracket = gain.shifted(trellis.floor).within(floor, floor + hidden_entropy)
-    information = bracket.shifted(-process.tabulated_noise_entropy)
-    return process.rate(information, guarantee, tolerance, options.unit, method=method)
-
-
-def _sample(trellis: Trellis, aim: float, width: float, options: Options) -> Bracket:
-    with progress_bar("Sampling", options.progress) as report:
-        rng = np.random.default_rng(options.rng)
-        estimator = Estimator(trellis, BUDGET * options.effort, rng, report)
-        estimator.refine(width)
-        bracket = estimator.refine(aim, share=0.5)
-    # A very good fit leaves a residual that is all tail, so any room to spare goes on safety.
-    return bracket.widened(np.clip((aim - bracket.width) / 2, 0, SAFETY * bracket.width))
+    process = Process.of(model, options.table_accuracy(states), TimeLimit.of(options))
+    outputs = entropy_rate(process.trellis, options.goal(states, process.allowance))
+    information = outputs.shifted(-process.trellis.noise_entropy)
+    return process.rate(information, options.tolerance_for(states), options.unit)
 
 
 def _with_proof(

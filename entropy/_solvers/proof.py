@@ -33,9 +33,9 @@ _PRECISION_LOCK = Lock()  # python-flint's precision is one setting for the whol
 
 def proved_digits(model: Model, digits: int, unit: str) -> tuple[Decimal, tuple[Decimal, Decimal]]:
     """The rate rounded to `digits` places, and proved bounds on it."""
-    if not model.has_two_emitting_states or not isinstance(model.emissions, np.ndarray):
+    if not model.has_two_emitting_states or not isinstance(model.emissions.rows, np.ndarray):
         raise ValueError("digits needs a two-state source and an emission matrix on its states")
-    transition, emission = _exact(model.branching), _exact(model.emissions)
+    transition, emission = _exact(model.branching), _exact(model.emissions.rows)
     if not (transition > 0).all():
         raise ValueError("digits needs every transition probability to be positive")
     emission = emission[:, (emission > 0).any(axis=0)]

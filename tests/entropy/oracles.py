@@ -37,18 +37,88 @@ def stationary(transition):
     return abs(law) / abs(law).sum()
 
 
+def labelled(transition, emission):
+    """M[y, a, b] for outputs on states."""
+    return np.array(transition, float) * np.array(emission, float).T[:, None]
+
+
+def futures(matrices, length):
+    """P(word | first state) for every word of this length, (words, states)."""
+    likelihoods = np.ones((1, matrices.shape[1]))
+    for _ in range(length):
+        likelihoods = np.vstack([likelihoods @ matrix.T for matrix in matrices])
+    return likelihoods
+
+
+def block_bounds(matrices, words=2**15):
+    """H(Y_n | Y_1..Y_n-1, S_0) <= rate <= H(Y_n | Y_1..Y_n-1), by listing every word."""
+    law, length = stationary(matrices.sum(axis=0)), int(np.log(words + 0.5) / np.log(len(matrices)))
+    shorter, longer = futures(matrices, length - 1), futures(matrices, length)
+    lower = sum(p * (bits(longer[:, a]) - bits(shorter[:, a])) for a, p in enumerate(law))
+    return np.array([lower, bits(longer @ law) - bits(shorter @ law)])
+
+
 def birch(transition, emission, words=2**15):
-    """H(Y_n | Y_1..Y_n-1, X_1) <= rate <= H(Y_n | Y_1..Y_n-1), by listing every word."""
-    transition, emission = np.array(transition, float), np.array(emission, float)
-    states, outputs = emission.shape
-    law = stationary(transition)
-    likelihoods = [emission.T]  # P(word | first state), (words, states)
-    while len(likelihoods) < 2 or len(likelihoods[-1]) * outputs <= words:
-        longer = emission.T[:, None] * (likelihoods[-1] @ transition.T)
-        likelihoods.append(longer.reshape(-1, states))
-    shorter, longer = likelihoods[-2:]
-    lower = sum(law[a] * (bits(longer[:, a]) - bits(shorter[:, a])) for a in range(states))
-    return lower, bits(longer @ law) - bits(shorter @ law)
+    return block_bounds(labelled(transition, emission), words)
+
+
+def information_bounds(law, source, words=2**14):
+    """Bounds on H(Y) + H(X) - H(X, Y), for law[s, x, y, t] and source[x, a, b]."""
+    pairs = np.einsum("xab,sxyt->xyasbt", source, law)
+    states = len(law) * source.shape[1]
+    pairs = pairs.reshape(*law.shape[1:3], states, states)
+    joint = block_bounds(pairs.reshape(-1, states, states), words)
+    return block_bounds(pairs.sum(axis=0), words) + block_bounds(source, words) - joint[::-1]
+
+
+def of_histories(source):
+    """A matrix with a row per history, as source[x, history, next history]."""
+    histories, size = np.shape(source)
+    matrices = np.zeros((size, histories, histories))
+    for history, x in np.ndindex(histories, size):
+        matrices[x, history, (history * size + x) % histories] = source[history][x]
+    return matrices
+
+
+def block_divergence(first, second, length):
+    """D(P || Q) of the words of this length, in bits."""
+    p, q = (futures(m, length) @ stationary(m.sum(axis=0)) for m in (first, second))
+    return special.rel_entr(p, q).sum() / np.log(2)
+
+
+def window_errors(matrices, length):
+    """(lower, upper) bounds on the three errors, from windows with and without their end states."""
+    law, transition = stationary(matrices.sum(axis=0)), matrices.sum(axis=0)
+    words = np.eye(len(law))[None]
+    for _ in range(length):
+        words = np.vstack([words @ matrix for matrix in matrices])  # [word, first, last]
+    past = law[:, None] * words
+    told = past.reshape(-1, len(law)), words.swapaxes(1, 2).reshape(-1, len(law))
+    untold = past.sum(axis=1), words.sum(axis=2)
+    return np.transpose(
+        [
+            [1 - joint.max(axis=-1).sum() for joint in (a @ transition, a, a[:, None] * b)]
+            for a, b in (told, untold)
+        ]
+    )
+
+
+def random_labelled(rng, states, outputs, concentration=1.0):
+    rows = rng.dirichlet(np.full(outputs * states, concentration), states)
+    return rows.reshape(states, outputs, states).swapaxes(0, 1)
+
+
+def random_law(rng, states, inputs, outputs):
+    rows = rng.dirichlet(np.full(outputs * states, 0.5), (states, inputs))
+    return rows.reshape(states, inputs, outputs, states)
+
+
+def holds(result, lower, upper=None, slack=1e-13):
+    """Whether a result's bracket meets an oracle's."""
+    return (
+        lower - slack <= result.upper
+        and result.lower <= (lower if upper is None else upper) + slack
+    )
 
 
 def random_model(rng, states, outputs, stay=0.0, sparse=False):

@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from entropy._core.checks import Array, at_most, normalised, one_of, whole_number
+from entropy._channel.quadrature import TimeLimit
+from entropy._channel.tabulation import FINEST
+from entropy._core.checks import Array, at_most, one_of, whole_number
 from entropy._core.information import EPSILON, NATS_PER, Bracket
-from entropy._core.result import Rate
+from entropy._core.options import Options
+from entropy._core.result import Rate, Solution
 from entropy._model.model import Model
-from entropy._model.process import Process, recurrent_part
+from entropy._model.process import Process
 from entropy._model.sources import model_of
 from entropy._solvers.grid.fixed_point import Equation, Grid, discretise
 
 DEFAULT_SAMPLES = 800
-TABLE_ACCURACY = 1e-15
+RAREST = 1e-12  # stands in for a transition probability of 0, which leaves L unbounded
 DAMPING = 0.9
 MAX_DENSE = 8000  # unknowns
 MAX_ITERATION_WORK = 1e10  # matrix entries visited
@@ -37,7 +40,7 @@ def _iterative(equation: Equation, grid: Grid) -> Array:
     The distance left to go is the last step over 2 epsilon, so the threshold is scaled by that.
     """
     cdf = np.tile((1 + np.sign(grid.points)) / 2, equation.cdfs)
-    threshold = max(1e-11 * 2 * min(grid.flip, grid.stay), 2 * EPSILON)
+    threshold = max(1e-11 * grid.mixing, 2 * EPSILON)
     for _ in range(int(MAX_ITERATION_WORK / (equation.matrix.nnz + 20_000))):
         step = equation(cdf) - cdf
         if abs(step).mean() <= threshold:
@@ -70,17 +73,27 @@ GRID_METHODS = {
 
 
 class LlrCdf(NamedTuple):
-    """The cdf of L = log P(X_0 = +1 | Y_1, Y_2, ...) / P(X_0 = -1 | Y_1, Y_2, ...)."""
+    """The cdf of L = log P(X_0 = +1 | Y_1, Y_2, ...) / P(X_0 = -1 | Y_1, Y_2, ...).
 
-    llr: Array  # the samples + 2 points of the grid
-    given_plus: Array  # P(L <= llr | X_0 = +1), which is state 0
+    Attributes
+    ----------
+    llr : ndarray, shape (samples + 2,)
+        The points of the grid.
+    given_plus, given_minus : ndarray
+        P(L <= llr) given X_0 = +1, which is state 0, and given X_0 = -1.
+    """
+
+    llr: Array
+    given_plus: Array
     given_minus: Array
 
 
 def llr_cdf(
     source: Any, channel: Any = None, *, samples: int = DEFAULT_SAMPLES, method: str = "iterative"
 ) -> LlrCdf:
-    """The cdf of the log-likelihood ratio of a symmetric two-state chain, given each state.
+    """The cdf of the log-likelihood ratio of a two-state chain, given each state.
+
+    The ratio is of the posterior probabilities, so the chain's own odds are part of it.
 
     Parameters
     ----------
@@ -89,6 +102,10 @@ def llr_cdf(
     samples : int
         Cells of the grid.
     method : {"iterative", "linear", "qp"}
+
+    Returns
+    -------
+    LlrCdf
 
     Examples
     --------
@@ -99,28 +116,31 @@ def llr_cdf(
     """
     one_of("method", method, GRID_METHODS)
     grid, process = grid_of(model_of(source, channel), method, samples)
-    return LlrCdf(grid.points, *_solve(grid, process, method).cdfs)
+    return LlrCdf(grid.centre + grid.points, *_solve(grid, process, method).cdfs)
 
 
 def grid_rate(model: Model, method: str, samples: int, tolerance: float, unit: str) -> Rate:
     grid, process = grid_of(model, method, samples)
+    if not grid.has_symmetric_chain:
+        raise ValueError(f"method={method!r} needs a symmetric two-state source")
     _, information, bound = _solve(grid, process, method)
-    bracket = Bracket.around(information, bound)
-    in_unit = bound / NATS_PER[unit]
-    return process.rate(bracket, "proved", tolerance, unit, method=method, error_bound=in_unit)
+    solution = Solution(Bracket.around(information, bound), "proved", method)
+    return process.rate(solution, tolerance, unit, error_bound=bound / NATS_PER[unit])
 
 
 def grid_of(model: Model, method: str, samples: int) -> tuple[Grid, Process]:
     whole_number(f"samples for method={method!r}", samples, 2, GRID_METHODS[method].max_samples)
-    recurrent = recurrent_part(model)
-    transition = normalised(model.branching)
-    if not model.has_two_emitting_states or not np.allclose(transition, transition.T, 1e-14, 0):
-        raise ValueError(f"method={method!r} needs a symmetric two-state source")
-    stay, flip = transition[0]
-    if stay == 0:
+    recurrent = model.recurrent()
+    if not (model.has_two_emitting_states and recurrent.has_two_emitting_states):
+        raise ValueError(
+            f"method={method!r} needs two recurrent states, with outputs on the states"
+        )
+    transition = recurrent.branching
+    if not transition.diagonal().any():
         raise ValueError(f"method={method!r} needs a flip probability below 1")
-    process = Process.of(recurrent, TABLE_ACCURACY)
-    return Grid(flip, stay, process.table.likelihoods, samples), process
+    process = Process.of(recurrent, FINEST, TimeLimit.of(Options(progress=False)))
+    positive = np.where(transition > 0, transition, RAREST)
+    return Grid(positive, process.table.likelihoods, samples), process
 
 
 class _Solution(NamedTuple):
@@ -136,9 +156,7 @@ def _solve(grid: Grid, process: Process, method: str) -> _Solution:
     solve = GRID_METHODS[method].solve if grid.r.any() else _iterative
     try:
         raw = solve(equation, grid)
-    except (
-        RuntimeError
-    ) as error:  # how SciPy reports a singular factor, or an active set that cycles
+    except RuntimeError as error:  # SciPy's word for a singular factor, or a cycling active set
         raise ValueError(f"method={method!r} failed at samples={grid.samples}: {error}") from error
     cdfs = np.maximum.accumulate(equation.both(raw).clip(0, 1), axis=1)
     cdfs[:, 0], cdfs[:, -1] = 0, 1
@@ -150,7 +168,7 @@ def _solve(grid: Grid, process: Process, method: str) -> _Solution:
 def _checked_information(grid: Grid, process: Process, masses: Array) -> float:
     """Theorem 3's bound is too loose to expose a poor grid; two forms of one entropy do."""
     equivocation = grid.equivocation(grid.edges, masses)
-    information = process.source_entropy - equivocation
+    information = process.trellis.path_entropy - equivocation
     discrepancy = abs(grid.log_loss(grid.edges, masses) - equivocation)
     if grid.r.any() and discrepancy > max(information / 4, 1e-9):
         raise ValueError(

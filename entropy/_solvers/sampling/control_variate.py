@@ -9,47 +9,65 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy._core.checks import Array, normalised
-from entropy._model.trellis import Trellis
 from entropy._solvers.least_squares import ridge_solve
+from entropy._solvers.sampling.integrands import Integrand
 
 BLOCK = 2**15  # array elements that stay in the cache
+WEIGHTS_RIDGE = 1e-7  # keeps adjusted weights near the sampled ones
 ROUNDS = 20  # of thinning
 SAME = 1e-15  # distances below this are rounding
 
 
 class ControlVariate(NamedTuple):
-    """v(p) = sum_j c_j (p . a_j) log(p . a_j) + sum_i c_i p_i."""
+    """v(p) = sum_j c_j (p . a_j) log(p . a_j), and a linear part.
+
+    The linear part adds c . (p - pi) to Pv - v, with a c that stays small for a sticky chain.
+    """
 
     futures: Array  # a, (terms, states), positive
     coefficients: Array  # c, (terms + states,)
 
     @classmethod
-    def zero(cls, states: int) -> "ControlVariate":
-        return cls(np.empty((0, states)), np.zeros(states))
+    def zero(cls, integrand: Integrand) -> "ControlVariate":
+        size = sum(model.states for model in integrand.models)
+        return cls(np.empty((0, size)), np.zeros(integrand.trellis.states))
 
-    def residuals(self, trellis: Trellis, beliefs: Array) -> Array:
+    def residuals(self, integrand: Integrand, beliefs: Array) -> Array:
         """g + Pv - v at each belief."""
         solution = np.r_[0, self.coefficients, 1]
-        parts = _blocks(trellis, beliefs)
-        return np.concatenate([_equations(trellis, self.futures, p) @ solution for p in parts])
+        parts = _blocks(integrand, beliefs)
+        return np.concatenate([_equations(integrand, self.futures, p) @ solution for p in parts])
 
 
-def fit(trellis: Trellis, futures: Array, beliefs: Array, weights: Array) -> ControlVariate:
+def fit(integrand: Integrand, futures: Array, beliefs: Array, weights: Array) -> ControlVariate:
     """Minimise the weighted squares of g + Pv - v - constant over `beliefs`."""
     scales = np.sqrt(weights / weights.sum())[:, None]
-    parts = zip(_blocks(trellis, beliefs), _blocks(trellis, scales), strict=True)
-    blocks = (scale * _equations(trellis, futures, part) for part, scale in parts)
-    return ControlVariate(futures, ridge_solve(blocks, 1 + len(futures) + trellis.states)[1:])
+    parts = zip(_blocks(integrand, beliefs), _blocks(integrand, scales), strict=True)
+    blocks = (scale * _equations(integrand, futures, part) for part, scale in parts)
+    unknowns = 1 + len(futures) + integrand.trellis.states
+    return ControlVariate(futures, ridge_solve(blocks, unknowns)[1:])
 
 
-def _blocks(trellis: Trellis, per_belief: Array) -> list[Array]:
-    rows = int(np.clip(2**21 // (trellis.outputs * trellis.states), 1, 256))
+def stationary_weights(
+    integrand: Integrand, futures: Array, beliefs: Array, weights: Array
+) -> Array:
+    """The weights nearest to `weights` under which Pv - v has mean 0 for every v, as it should."""
+    parts = [_equations(integrand, normalised(futures), p) for p in _blocks(integrand, beliefs)]
+    drifts, scales = np.vstack(parts)[:, 1:-1], np.sqrt(normalised(weights))
+    system = scales[:, None] * np.column_stack([drifts, np.ones(len(drifts))])
+    solution = ridge_solve([system], drifts.shape[1], WEIGHTS_RIDGE)
+    return normalised(weights * (1 + drifts @ solution))
+
+
+def _blocks(integrand: Integrand, per_belief: Array) -> list[Array]:
+    size = integrand.trellis.outputs * sum(model.states for model in integrand.models)
+    rows = int(np.clip(2**19 // size, 1, 256))
     return [per_belief[i : i + rows] for i in range(0, len(per_belief), rows)]
 
 
-def _equations(trellis: Trellis, futures: Array, beliefs: Array) -> Array:
+def _equations(integrand: Integrand, futures: Array, beliefs: Array) -> Array:
     """The matrix that takes (constant, coefficients, 1) to g + Pv - v - constant."""
-    step = trellis.step(beliefs)
+    step, law = integrand.step(beliefs), integrand.trellis.stationary
     ones = np.ones((len(beliefs), 1))
     points = np.concatenate([step.successors, beliefs[:, None]], axis=1)
     weights = np.hstack([step.probabilities, -ones])[:, None]
@@ -58,10 +76,8 @@ def _equations(trellis: Trellis, futures: Array, beliefs: Array) -> Array:
     transposed = np.ascontiguousarray(futures.T)
     for i in range(0, len(beliefs), rows):
         block = slice(i, i + rows)
-        overlap = points[block] @ transposed
-        overlap *= np.log(overlap)
-        drift[block] = weights[block] @ overlap
-    return np.column_stack([-ones, drift[:, 0], (weights @ points)[:, 0], step.information])
+        drift[block] = weights[block] @ integrand.terms(points[block], transposed)
+    return np.column_stack([-ones, drift[:, 0], beliefs[:, : len(law)] - law, step.information])
 
 
 def thin(

@@ -5,7 +5,11 @@ import pytest
 from scipy import integrate, special, stats
 
 import entropy
-from tests.entropy.oracles import bits
+from tests.entropy.oracles import (
+    bits,
+    h2,
+    holds,
+)
 
 # Two densities, and where either has a jump, a kink or a pole.
 PAIRS = {
@@ -177,3 +181,79 @@ def test_fitting_refuses_what_it_cannot_fit():
         entropy.fit_channel([0, 1] * 50, [0, 1] * 50)
     with pytest.raises(ValueError, match="as long"):
         entropy.fit_channel([0, 1], [0.1])
+
+
+@pytest.mark.parametrize(("mass", "far"), [(1e-7, 500), (1e-12, 500), (1e-9, 1e8)])
+def test_rare_distant_counts(mass, far):
+    """The distant outputs are the same in both states, so they erase the state."""
+
+    class Contaminated(stats.rv_discrete):
+        def _pmf(self, k, mean):
+            return (1 - mass) * stats.poisson.pmf(k, mean) + mass * stats.poisson.pmf(k, far)
+
+    matrix = [[*(1 - mass) * stats.poisson(mean).pmf(range(60)), mass] for mean in (1, 5)]
+    expected = entropy.rate(0.05, matrix).value + mass * np.log2(2 * np.pi * np.e * far) / 2
+    result = entropy.rate(0.05, [Contaminated()(1), Contaminated()(5)])
+    assert holds(result, expected, slack=1e-3 * mass + 1e-14)
+    assert result.converged == (far == 500)
+
+
+@pytest.mark.parametrize(("mass", "far"), [(1e-3, 500), (1e-7, 500), (1e-7, 1e9)])
+def test_a_rare_distant_peak(mass, far):
+    class Contaminated(stats.rv_continuous):
+        def _pdf(self, y):
+            return (1 - mass) * stats.norm.pdf(y) + mass * stats.norm.pdf(y, far)
+
+        def _ppf(self, q):
+            return special.ndtri(q / (1 - mass))
+
+    result = entropy.rate(0.05, [Contaminated()()] * 2)
+    assert holds(result, h2(mass) + np.log2(2 * np.pi * np.e) / 2)
+    assert (result.upper - result.lower < 1e-10) == (far == 500)
+
+
+@pytest.mark.parametrize(
+    ("law", "bins"), [(stats.t(2), 500), (stats.t(3), 500), (stats.norm(), 2000)]
+)
+def test_histograms_are_exact(law, bins):
+    rng = np.random.default_rng(0)
+    pair = [stats.rv_histogram(np.histogram(law.rvs(10**5, random_state=rng), bins)) for _ in "ab"]
+    edges = np.union1d(pair[0]._hbins, 1 + 2 * pair[1]._hbins)
+    channel = [pair[0], pair[1](loc=1, scale=2)]
+    widths = np.diff(edges)
+    masses = np.array([each.pdf(edges[:-1] + widths / 2) * widths for each in channel])
+    result = entropy.rate(0.05, channel)
+    assert holds(result, entropy.rate(0.05, masses).value + masses.mean(axis=0) @ np.log2(widths))
+    assert result.converged
+
+
+def test_kernel_density_estimates():
+    rng = np.random.default_rng(0)
+    channel = [
+        stats.gaussian_kde(rng.normal(mean, size=200), weights=rng.random(200)) for mean in (0, 2)
+    ]
+    y = np.arange(-8, 10, 0.02)
+    expected = entropy.rate(0.05, [0.02 * each(y) for each in channel]).value + np.log2(0.02)
+    assert entropy.rate(0.05, channel).value == pytest.approx(expected, abs=1e-11)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
+def test_random_variables_match_frozen_distributions():
+    mixture = stats.Mixture(
+        [stats.Normal(), stats.Normal(mu=900, sigma=0.1)], weights=[1 - 1e-7, 1e-7]
+    )
+    for new, old in [
+        ((stats.Normal(mu=1, sigma=2), stats.Normal()), (stats.norm(1, 2), stats.norm())),
+        ((stats.Binomial(n=9, p=0.3), stats.poisson(2)), (stats.binom(9, 0.3), stats.poisson(2))),
+        (
+            (2 * stats.Uniform(a=0, b=1) + 1, stats.truncate(stats.Normal(), 0, 2)),
+            (stats.uniform(1, 2), stats.truncnorm(0, 2)),
+        ),
+        (
+            (mixture, stats.Normal(mu=1, sigma=1)),
+            (entropy.GaussianMixture([1 - 1e-7, 1e-7], [0, 900], [1, 0.1]), stats.norm(1)),
+        ),
+    ]:
+        result = entropy.rate(0.05, new)
+        assert holds(result, entropy.rate(0.05, old).value)
+        assert result.converged

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from entropy._cli.commands import main
@@ -8,6 +10,6 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line):
-        return main(line.split()), *capsys.readouterr()
+        return main(shlex.split(line)), *capsys.readouterr()
 
     return run

@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from hmmlearn import hmm
 from scipy import linalg, stats
@@ -8,6 +9,14 @@ import entropy
 from tests.entropy.oracles import (
     REFERENCE,
     birch,
+    bits,
+    block_bounds,
+    h2,
+    holds,
+    labelled,
+    random_labelled,
+    random_model,
+    stationary,
 )
 
 CASES = {case["name"]: case for case in REFERENCE}
@@ -84,7 +93,6 @@ def test_parallel_edges_match_the_chain_of_edges():
     ("graph", "message"),
     [
         (nx.Graph([(0, 1)]), "directed"),
-        (nx.DiGraph([(0, 1), (1, 0)]), "give a channel"),
         (nx.DiGraph([(0, 0, {"p": 1, "output": 0})]), "'probability' or 'weight'"),
         (nx.DiGraph([("x", "x", {"weight": 3, "output": 0})]), "row x sums to 3"),
         (nx.DiGraph([(0, 1, {"weight": 1, "output": 0}), (1, 0)]), r"edge \(1, 0\)"),
@@ -128,3 +136,76 @@ def test_hmmlearn_models_set_by_hand():
     model.means_ = np.zeros((2, 3))
     with pytest.raises(ValueError, match="one-dimensional"):
         entropy.rate(model)
+
+
+BURSTS = pd.DataFrame([[0.99, 0.01], [0.1, 0.9]], ["good", "bad"], ["good", "bad"])
+ERRORS = pd.DataFrame([[0.99, 0.01], [0.7, 0.3]], ["good", "bad"], ["right", "wrong"])
+
+
+@pytest.mark.parametrize(
+    ("source", "channel"),
+    [
+        (BURSTS, ERRORS.sort_index()),
+        (BURSTS.sort_index(axis=1), ERRORS),
+        (BURSTS.sort_index(), ERRORS.to_dict("index")),
+        (BURSTS.reset_index(drop=True), ERRORS.sort_index()),
+        (BURSTS, ERRORS.to_numpy()),
+        (BURSTS, pd.DataFrame(ERRORS.to_numpy())),
+        (BURSTS.to_numpy(), ERRORS),
+        (BURSTS.to_numpy(), pd.DataFrame(ERRORS.to_numpy())[::-1]),
+        (BURSTS, pd.Series({"bad": stats.bernoulli(0.3), "good": stats.bernoulli(0.01)})),
+        (BURSTS, {"good": ERRORS.loc["good"], "bad": ERRORS.loc["bad"][::-1]}),
+        (nx.from_pandas_adjacency(BURSTS, nx.DiGraph), ERRORS.sort_index()),
+    ],
+)
+def test_labels_decide_the_order(source, channel):
+    assert entropy.rate(source, channel).value == pytest.approx(0.1954558422, abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("source", "channel"),
+    [
+        (BURSTS, ERRORS.rename({"bad": "Bad"})),
+        (BURSTS.rename(columns={"bad": "Bad"}), ERRORS),
+        (BURSTS, ERRORS.rename({"bad": "Bad"}).to_dict("index")),
+        (nx.from_pandas_adjacency(BURSTS, nx.DiGraph), ERRORS.rename({"bad": "Bad"})),
+    ],
+)
+def test_labels_that_do_not_match_are_shown(source, channel):
+    with pytest.raises(ValueError, match=r"\['good', 'Bad'\].*\['good', 'bad'\]"):
+        entropy.rate(source, channel)
+
+
+def test_a_chain_s_own_rate():
+    transition, _ = random_model(np.random.default_rng(0), 40, 2, sparse=True)
+    result = entropy.rate(transition)
+    assert holds(result, stationary(transition) @ list(map(bits, transition)))
+    assert (result.guarantee, result.converged) == ("proved", True)
+    assert holds(entropy.rate(0.1), h2(0.1))
+    assert holds(entropy.rate(nx.DiGraph([("a", "a"), ("a", "b"), ("b", "a")])), 2 / 3)
+
+
+@pytest.mark.parametrize(("states", "outputs"), [(1, 3), (2, 2), (2, 3), (3, 2), (5, 3)])
+def test_labelled_arrays_lie_between_block_bounds(states, outputs):
+    matrices = random_labelled(np.random.default_rng(states), states, outputs, concentration=0.3)
+    result = entropy.rate(matrices.tolist(), tolerance=1e-8)
+    assert holds(result, *block_bounds(matrices))
+    assert result.converged
+
+
+def test_a_labelled_array_s_hidden_path_is_its_states():
+    result, expected = entropy.rate(labelled(CHAIN, ERRORS)), entropy.rate(CHAIN, ERRORS)
+    assert result.equivocation == pytest.approx(expected.equivocation, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("array", "channel", "message"),
+    [
+        (np.full((2, 2, 3), 1 / 6), None, r"shape \(outputs, states, states\)"),
+        (np.full((2, 2, 2), 0.5), None, "row 0 sums to 2"),
+        (np.full((2, 2, 2), 0.25), np.eye(2), "give no channel"),
+    ],
+)
+def test_bad_labelled_arrays(array, channel, message):
+    with pytest.raises(ValueError, match=message):
+        entropy.rate(array, channel)

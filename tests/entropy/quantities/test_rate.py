@@ -7,21 +7,6 @@ from scipy import stats
 
 import entropy
 
-
-def test_sweep_marks_cells_without_an_answer(capsys):
-    channels = [entropy.bsc(0.2), entropy.awgn(0), entropy.bec(0.3)]
-    grid = entropy.sweep(np.array([0, 0.05]), channels, unit="nats", progress=True)
-    assert np.isnan(grid.value[0]).all()
-    assert all("stationary" in reason for reason in grid.reason[0])
-    assert grid.converged.tolist() == [[False] * 3, [True] * 3]
-    assert grid.differential[1].tolist() == [False, True, False]
-    assert grid.upper[1].tolist() == [entropy.rate(0.05, c, unit="nats").upper for c in channels]
-    assert "100%" in capsys.readouterr().err
-    assert entropy.sweep([], channels).value.shape == (0, 3)
-    with pytest.raises(ValueError, match="unit"):
-        entropy.sweep([0.1], channels, unit="bans")
-
-
 BSC = entropy.bsc(0.2)
 
 
@@ -41,7 +26,7 @@ BSC = entropy.bsc(0.2)
         (0.1, [[1, 0], [1.5, -0.5]], {}, "channel: row 1 has a negative"),
         (0.1, [[1, 0], [np.nan, 1]], {}, "channel: row 1 sums to nan"),
         (0.1, np.eye(3), {}, "3 rows but source has 2"),
-        (0.1, None, {}, "channel must be"),
+        (0.1, 0.2, {}, "channel must be"),
         (0.1, stats.norm(), {}, "channel must be"),
         (0.1, [stats.norm(), [1, 0]], {}, "mixes"),
         (0.1, [stats.norm(), stats.poisson(1)], {}, "discrete and continuous"),

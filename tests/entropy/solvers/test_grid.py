@@ -5,6 +5,7 @@ from scipy import special, stats
 import entropy
 from entropy._solvers.grid.fixed_point import Grid, discretise
 from entropy._solvers.grid.quantised_filter import quantised_filter_rate
+from tests.entropy.oracles import stationary
 
 CHANNELS = {
     "bsc": entropy.bsc(0.2),
@@ -46,7 +47,7 @@ def test_theorem_3_is_the_printed_bound_in_the_unit_asked_for():
 @pytest.mark.parametrize("channel", [entropy.bsc(0.2), np.array([[0.7, 0.3], [0.1, 0.9]])])
 @pytest.mark.parametrize("epsilon", [0.02, 0.2, 0.45])
 def test_the_operator_contracts_by_one_minus_two_epsilon(channel, epsilon):
-    grid = Grid(epsilon, 1 - epsilon, channel, 20_000)
+    grid = Grid(entropy.bsc(epsilon), channel, 20_000)
     psi, rng = discretise(grid), np.random.default_rng(0)
 
     def random_cdfs():
@@ -62,21 +63,24 @@ def test_the_operator_contracts_by_one_minus_two_epsilon(channel, epsilon):
 
 
 @pytest.mark.parametrize(
-    ("epsilon", "channel"), [(0.05, entropy.bsc(0.2)), (0.85, entropy.z_channel(0.4))]
+    ("transition", "channel", "method"),
+    [
+        (entropy.bsc(0.05), entropy.bsc(0.2), "iterative"),
+        (entropy.bsc(0.85), entropy.z_channel(0.4), "iterative"),
+        (np.array([[0.95, 0.05], [0.2, 0.8]]), entropy.bsc(0.2), "iterative"),
+        (np.array([[0.3, 0.7], [0.9, 0.1]]), entropy.z_channel(0.4), "linear"),
+        (np.array([[0.5, 0.5], [1, 0]]), entropy.bsc(0.2), "iterative"),
+    ],
 )
-def test_the_cdf_matches_a_simulated_filter(epsilon, channel):
-    rng, count = np.random.default_rng(0), 40_000
-    transition, states, belief = (
-        entropy.bsc(epsilon),
-        rng.integers(2, size=count),
-        np.ones((count, 2)),
-    )
+def test_the_cdf_matches_a_simulated_filter(transition, channel, method):
+    rng, count, law = np.random.default_rng(0), 40_000, stationary(transition)
+    states, belief = rng.choice(2, count, p=law), np.tile(law, (count, 1))
     for _ in range(40):
         outputs = (rng.random(count) < channel[states, 1]).astype(int)
         belief = (belief * channel.T[outputs]) @ transition
         belief /= belief.sum(axis=1, keepdims=True)
-        states = states ^ (rng.random(count) < epsilon)
-    llr, cdf = special.logit(belief[:, 0]), entropy.llr_cdf(epsilon, channel, samples=800)
+        states = (rng.random(count) < transition[states, 1]).astype(int)
+    llr, cdf = special.logit(belief[:, 0]), entropy.llr_cdf(transition, channel, method=method)
     for state, computed in enumerate([cdf.given_plus, cdf.given_minus]):
         empirical = (
             np.searchsorted(np.sort(llr[states == state]), cdf.llr) / (states == state).sum()
@@ -84,6 +88,11 @@ def test_the_cdf_matches_a_simulated_filter(epsilon, channel):
         assert abs(computed - empirical).mean() < 0.005
         assert (computed[0], computed[-1]) == (0, 1)
         assert (np.diff(computed) >= 0).all()
+
+
+def test_the_rate_by_a_grid_needs_a_symmetric_chain():
+    with pytest.raises(ValueError, match="symmetric"):
+        entropy.rate([[0.9, 0.1], [0.2, 0.8]], entropy.bsc(0.2), method="linear")
 
 
 def test_the_quantised_filter_converges_too():
@@ -101,7 +110,7 @@ def test_a_coarse_grid_is_an_error(method, epsilon, delta, samples):
 @pytest.mark.parametrize(
     ("source", "samples", "message"),
     [
-        ([[0.9, 0.1], [0.2, 0.8]], 800, "symmetric"),
+        ([[0.9, 0.1], [0, 1]], 800, "two recurrent states"),
         (1, 800, "below 1"),
         (0, 800, "stationary"),
         (0.1, 10**9, "samples"),

@@ -6,7 +6,9 @@ import entropy
 from tests.entropy.oracles import (
     FAMILIES_OF_MODELS,
     REFERENCE,
+    bits,
     h2,
+    holds,
     product_model,
     random_model,
     two_state_model,
@@ -80,3 +82,22 @@ def test_seeded_and_repeatable(capsys):
     assert entropy.rate(*model, effort=0.02) == first
     assert entropy.rate(*model, effort=0.02, rng=np.random.default_rng(1)).value != first.value
     assert not entropy.rate(*model, effort=0.02, tolerance=1e-15).converged
+
+
+@pytest.mark.parametrize("family", FAMILIES_OF_MODELS)
+def test_brackets_hold_when_only_plain_simulation_is_affordable(family):
+    rng = np.random.default_rng(12)
+    for seed in range(5):
+        *model, lower, upper = FAMILIES_OF_MODELS[family](rng)
+        assert holds(entropy.rate(*model, rng=seed, effort=0.002), lower, upper)
+
+
+def test_many_outputs_are_simulated_without_building_the_kernel(monkeypatch):
+    """Each output is split at random into 625, which adds the entropy of the split."""
+    rng = np.random.default_rng(0)
+    transition, emission, truth = product_model([two_state_model(rng, 0.05) for _ in range(4)])
+    split = rng.dirichlet(np.ones(625))
+    monkeypatch.delattr("entropy._model.trellis.Trellis.kernel")
+    result = entropy.rate(transition, np.kron(emission, split), effort=0.1)
+    assert holds(result, truth + bits(split))
+    assert result.upper - result.lower < 0.01

@@ -1,12 +1,13 @@
 """How much of each mixture a link needs.
 
-One number decides: the share of a mixture's weight that may be misplaced. A misplaced weight w
-makes errors with a probability of about w, so it is held below the error rate that the link has
-anyway. The kernel then keeps, at each symbol of each frame, as many components as that takes.
+A filter that misplaces a weight w loses the truth with a probability of about w, and then errs
+until the pilots put it right. So w is held below the error rate that the link has anyway, over the
+gap between pilots. The kernel keeps as many components as that takes, at each symbol of each frame.
 `benchmarks/accuracy.py` checks the result against a far larger receiver.
 """
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -15,85 +16,93 @@ from hmmjoint._engine.tracking import least_covariance, tracking_of
 from hmmjoint._kernel.job import Budget
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 
 MAX_HYPOTHESES = 2**16
-MOST_COMPONENTS = 32  # by default
-KALMAN = Budget(components=1, children=256, pairs=64, tolerance=1e-9, restart=0.0, merge=True)
+KALMAN = Budget(components=1, children=256, pairs=64, tolerance=1e-9)
 """One Gaussian in each message."""
 
 _MOST_ON_LONG_FRAMES = 1024  # components; time grows as the square
 _MOST_LISTED = 2**14
-_TOLERANCES = (1e-12, 1e-3)
-_CAREFUL = 1e-4  # the tolerance with a given number of components, over the default's
+_WIDEST_GAP = 25  # sparser pilots, or none, are treated alike
+_ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
+_TOLERANCE = 0.12  # times the error rate, over the gap
+_RESTART = 0.02  # times the tolerance
+_MERGE_COST, _COMMON_ERRORS = 0.016, 3e-4  # over the root of the gap; less where errors are rarer
+_CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
+
+
+def pilot_gap(user: User) -> int:
+    """The greatest distance from one pilot to the next."""
+    places = [place for place, pilot in enumerate(user.pilots) if pilot]
+    if not places:
+        return _WIDEST_GAP
+    ends = [*places, places[0] + len(user.pilots)]
+    return min(max(b - a for a, b in itertools.pairwise(ends)), _WIDEST_GAP)
 
 
 def error_rate(link: Link) -> float:
     """Roughly, the least of the users' error rates: that of diversity, with the tracking errors."""
-    tracking, p = tracking_of(link), least_covariance(link)
-    errors = np.diag(p).real[np.cumsum((0, *tracking.orders[:-1]))] / 2  # from past and future
+    tracking = tracking_of(link)
+    errors = np.diag(least_covariance(link)).real[tracking.channels] / 2  # from past and future
     noise = link.noise_variance / link.total_power + errors @ tracking.powers
-    nulled = sum(user.constellation is GAUSSIAN for user in link.users)
-    rates = []
-    for k, (user, power) in enumerate(zip(link.users, tracking.powers, strict=True)):
-        if k == 0 or (user.constellation.points and any(user.pilots + user.preamble)):
-            points = np.array(user.constellation.points)
-            gap = np.partition(abs(points[:, None] - points), 1, axis=1)[:, 1].min()
-            rates.append(
-                0.5 * (1 + power * gap**2 / (4 * noise)) ** -max(link.antennas - nulled, 0.5)
-            )
-    return min(rates)
+    diversity = max(link.antennas - sum(u.constellation is GAUSSIAN for u in link.users), 0.5)
+    return min(
+        0.5 * (1 + power * _least_distance(user) ** 2 / (4 * noise)) ** -diversity
+        for k, (user, power) in enumerate(zip(link.users, tracking.powers, strict=True))
+        if k == 0 or (user.constellation.points and any(user.pilots + user.preamble))
+    )
+
+
+def _least_distance(user: User) -> float:
+    points = np.array(user.constellation.points)
+    return np.partition(abs(points[:, None] - points), 1)[:, 1].min()
 
 
 @functools.lru_cache(maxsize=64)
-def automatic(link: Link, components: int | None = None) -> Budget:
-    """Enough for near-optimal detection. With `components`, those are used wherever they help."""
+def automatic(link: Link) -> Budget:
+    """Enough for near-optimal detection. The limits only bound the time."""
     hypotheses = math.prod(len(user.constellation.points) or 4 for user in link.users)
     if hypotheses > MAX_HYPOTHESES:
         raise ValueError(
             f"the users' constellations make {hypotheses:,} combinations of symbols, and the limit"
             f" is {MAX_HYPOTHESES:,}: take a weak user's constellation as GAUSSIAN"
         )
-    tolerance = float(np.clip(T["c"] * error_rate(link), 1e-12, T["top"]))
-    restart = max(tolerance * T["rho"], link.break_probability)
-    if components is None:
-        n = int(T["n"])
-        knobs = tuple(float(T[k]) for k in ("kappa", "res", "child", "pair", "mom", "c", "c", "c"))
-        return Budget(n, int(T["L"]), int(T["P"]), tolerance, restart, True, knobs)
-    children, pairs = (min(n * components, _MOST_LISTED) for n in (8, 4))
+    rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), max(pilot_gap(link.desired), 4)
+    components, tolerance = min(round(16 * math.sqrt(gap)), 64), _TOLERANCE * rate / gap
     return Budget(
-        components,
-        max(children, 64),
-        max(pairs, 64),
-        tolerance * _CAREFUL,
-        restart,
-        True,
+        components=components,
+        children=12 * components,
+        pairs=4 * components,
+        tolerance=tolerance,
+        merge_cost=_MERGE_COST * math.sqrt(min(rate / _COMMON_ERRORS, 1) / gap),
+        restart=_RESTART * tolerance,
     )
-
-
-T = dict(  # noqa: C408
-    c=0.3, top=1e-3, n=32, L=128, P=128, rho=0.02, kappa=0, res=2, child=1, pair=1, mom=10
-)
 
 
 def choose_budget(
     link: Link, n_symbols: int, rotations: int, components: int | None = None, merge: bool = True
 ) -> Budget:
     """With room for every sequence of symbols, of which one stands for `rotations`, be exact."""
-    budget = automatic(link, components)
+    budget = automatic(link)
+    room = components or budget.components
     bits = sum(user.bits_in(n_symbols) for user in link.users)
-    discrete = all(user.constellation.points for user in link.users)
-    if (
-        discrete
-        and not link.break_probability
-        and bits <= 32
-        and 2**bits <= budget.components * rotations
-    ):
-        return Budget(2**bits, 2**bits, 2**bits, 0.0, 0.0, True)
-    if budget.components > _MOST_ON_LONG_FRAMES:
+    enumerable = all(u.constellation.points for u in link.users) and not link.break_probability
+    if enumerable and bits < (room * rotations).bit_length():
+        return Budget(components=2**bits, children=2**bits, pairs=2**bits)
+    if room > _MOST_ON_LONG_FRAMES:
         raise ValueError(
-            f"components = {budget.components} is too large for frames of {n_symbols} symbols: over"
+            f"components = {room} is too large for frames of {n_symbols} symbols: over"
             f" {_MOST_ON_LONG_FRAMES} are only for frames short enough to be enumerated"
         )
-    if merge:
+    if not merge:
+        return Budget(components=room, children=_MOST_LISTED, pairs=_MOST_LISTED, merge=False)
+    if components is None:
         return budget
-    return Budget(budget.components, _MOST_LISTED, _MOST_LISTED, 0.0, link.break_probability, False)
+    return budget._replace(
+        components=components,
+        children=max(12 * components, budget.children),
+        pairs=max(4 * components, budget.pairs),
+        tolerance=budget.tolerance * _CAREFUL,
+        merge_cost=budget.merge_cost * _CAREFUL,
+    )

@@ -19,13 +19,12 @@ _PAST = 0  # the checkpoint of the forward message
 class Framing(NamedTuple):
     patterns: tuple[Pattern, ...]
     rotations: NDArray[np.complex128]
-    noise: NDArray[np.float64]
 
 
 def frame_stretch(
     link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
 ) -> Framing:
-    """Symbols `start` onwards, at unit total power. Users past the end of `powers` are noise."""
+    """Symbols `start` onwards, at unit total power."""
     build = _cached if length <= _LONGEST_CACHED else _build
     return build(link, start, length, powers, rotations)
 
@@ -34,12 +33,9 @@ def _build(
     link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
 ) -> Framing:
     users = [user.starting_at(start) for user in link.users]
-    noise = np.full(length, link.noise_variance)
-    for user in users[len(powers) :]:
-        noise += user.power * (user.data_mask(length) + abs(user.known_symbols(length)) ** 2)
     turns = [np.exp(2j * np.pi * np.arange(n or 1) / (n or 1)) for n in rotations]
-    patterns = tuple(_pattern(*each, length) for each in zip(users, powers, turns, strict=False))
-    return Framing(patterns, np.array(list(itertools.product(*turns))), noise / link.total_power)
+    patterns = tuple(_pattern(*each, length) for each in zip(users, powers, turns, strict=True))
+    return Framing(patterns, np.array(list(itertools.product(*turns))))
 
 
 _cached = functools.lru_cache(maxsize=32)(_build)

@@ -28,7 +28,6 @@ _UNUSED: dict[tuple[int, type], Array] = {
     (ndim, kind): np.empty((0,) * ndim, kind) for ndim in (2, 3) for kind in (bool, float, complex)
 }
 
-STATIC = 0
 DETECTION = frozenset({"extrinsic_llrs", "channels", "channel_variance"})
 
 
@@ -48,7 +47,6 @@ class Recipe:
     assumed: tuple[Array | None, ...] = ()  # users' symbols, as certain, (frames, symbols)
     backward_assumes: bool = True  # or else only the forward filter does
     extra_noise: Array | None = None  # noise that the assumed symbols add, (frames, symbols)
-    interferer_is_noise: bool = False  # and so are any further users
 
 
 def run(
@@ -87,13 +85,13 @@ class _Call:
 
     def __init__(self, observation: Observation, link: Link, recipe: Recipe) -> None:
         self.observation, self.link, self.recipe = observation, link, recipe
-        approximation = Approximation(recipe.order, recipe.padded, recipe.interferer_is_noise)
+        approximation = Approximation(recipe.order, recipe.padded)
         self.tracking = tracking_of(link, approximation)
         self.dtype = _DTYPES[choose_precision(link, recipe.precision, approximation)]
-        self.users = link.users[: len(self.tracking.orders)]
+        self.users = link.users
         self.assumed = (*recipe.assumed, *(None,) * len(self.users))[: len(self.users)]
         self.smoothing = bool(recipe.wanted - {"log_likelihood_terms"})
-        hidden = zip(observation.hidden_rotations(link), self.assumed, strict=False)
+        hidden = zip(observation.hidden_rotations(link), self.assumed, strict=True)
         self.hidden = [n if k and given is None else 1 for k, (n, given) in enumerate(hidden)]
         self.shape, self.outputs = self._shape(), self._outputs()
 
@@ -108,8 +106,7 @@ class _Call:
         )
         rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
         mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
-        antennas = self.link.antennas if self.link.antennas == STATIC else None
-        return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex, antennas)
+        return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex)
 
     def _outputs(self) -> dict[str, Any]:
         shape = self.observation.received.shape
@@ -176,10 +173,11 @@ class _Call:
             schedule=sweeps,
             checkpoints=checkpoints,
             segment=segment,
+            break_probability=self.link.break_probability,
             unit=math.sqrt(self.link.total_power),
             received=received,
             missing=missing if missing.any() else arrays.given(None, bool),
-            noise=framing.noise,
+            noise=self.link.noise_variance / self.link.total_power,
             extra_noise=arrays.given(recipe.extra_noise, float),
             backward_assumes=recipe.backward_assumes,
             smoothing=self.smoothing,

@@ -16,6 +16,7 @@ Array = NDArray[Any]
 
 MAX_STATE = 12
 _JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users: states of at most 8
+_COARSE_ORDER = 2  # beside Gaussian symbols, more gains nothing
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
 
@@ -29,7 +30,6 @@ class Approximation(NamedTuple):
 
     order: int | None = None  # of the autoregressions that stand for Jakes fading
     padded: bool = False  # to that order, with idle entries, so that one kernel serves every law
-    desired_only: bool = False
 
 
 _USUAL = Approximation()
@@ -44,16 +44,20 @@ class Tracking(NamedTuple):
     mixed: bool  # whether the Gaussian users are tracked as a subspace
     memory: float  # in symbols: how long the fading takes to lose a factor e of correlation
 
+    @property
+    def channels(self) -> Array:
+        """The entry that is each user's channel."""
+        return np.cumsum((0, *self.orders[:-1]))
+
 
 def _is_anonymous(user: User) -> bool:
     return user.constellation is GAUSSIAN and not user.pilots and not user.preamble
 
 
 def _transition(user: User, order: int, noise_variance: float) -> Array:
-    if _is_anonymous(user):  # its symbols' phases hide an offset
-        return user.fading.transition(min(order, 2), noise_variance / user.power)
     a = user.fading.transition(order, noise_variance / user.power)
-    return a * np.exp(2j * np.pi * user.frequency_offset)
+    offset = 0 if _is_anonymous(user) else user.frequency_offset  # its symbols' phases hide it
+    return a * np.exp(2j * np.pi * offset)
 
 
 @functools.lru_cache(maxsize=64)
@@ -63,14 +67,15 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     Only the subspace of several Gaussian users shows in the samples. They are all given their mean
     power and the law of the fastest, so that any basis of it is as good as another.
     """
-    users = link.users[:1] if approximation.desired_only else link.users
-    order = approximation.order or _JAKES_ORDERS[len(users)]
+    users = link.users
+    n_gaussian = sum(user.constellation is GAUSSIAN for user in users)
+    order = approximation.order or (_COARSE_ORDER if n_gaussian else _JAKES_ORDERS[len(users)])
     powers = [user.power / link.total_power for user in users]
     blocks = [_transition(user, order, link.noise_variance) for user in users]
     if approximation.padded:
         blocks = [np.pad(block, (0, max(order - len(block), 0))) for block in blocks]
     anonymous = [k for k, user in enumerate(users) if _is_anonymous(user)]
-    mixed = 1 < len(anonymous) == sum(user.constellation is GAUSSIAN for user in users)
+    mixed = 1 < len(anonymous) == n_gaussian
     if mixed:
         fastest = blocks[min(anonymous, key=lambda k: users[k].correlation)]
         power = sum(powers[k] for k in anonymous) / len(anonymous)
@@ -86,7 +91,8 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     for block, end in zip(blocks, np.cumsum(orders), strict=True):
         a[end - len(block) : end, end - len(block) : end] = block
     both = np.array([a, a.conj().T])
-    metric = np.concatenate([p * _reach(block) for p, block in zip(powers, blocks, strict=True)])
+    weights = [max(powers), *powers[1:]]  # the desired user's channel counts, however weak
+    metric = np.concatenate([w * _reach(block) for w, block in zip(weights, blocks, strict=True)])
     dynamics = Dynamics(both, np.eye(len(a)) - both @ both[::-1], metric)
     slowest = float(abs(np.linalg.eigvals(a)).max())
     return Tracking(orders, tuple(powers), dynamics, mixed, 1 / max(1 - slowest, 1e-16))
@@ -109,7 +115,7 @@ def least_covariance(link: Link, approximation: Approximation = _USUAL) -> Array
     a, p = tracking.dynamics.transition[0], tracking.dynamics.innovation[0]
     noise = max(link.noise_variance / link.total_power, _FLOOR["double"])
     information = np.zeros(len(a))
-    information[np.cumsum((0, *tracking.orders[:-1]))] = np.array(tracking.powers) / noise
+    information[tracking.channels] = np.array(tracking.powers) / noise
     g = np.diag(information)
     for _ in range(_DOUBLINGS):
         w = np.linalg.inv(np.eye(len(a)) + p @ g)
@@ -122,7 +128,7 @@ def choose_precision(link: Link, precision: str, approximation: Approximation) -
     """Single, where its rounding is far below the least variance that a filter will hold."""
     tracking, noise = tracking_of(link, approximation), link.noise_variance / link.total_power
     gained = np.diag(tracking.dynamics.innovation[0]).real
-    innovation = np.add.reduceat(gained, np.cumsum((0, *tracking.orders[:-1]))).min()
+    innovation = np.add.reduceat(gained, tracking.channels).min()
     if precision == "auto":
         least = np.linalg.eigvalsh(least_covariance(link, approximation))[0]
         precision = "single" if min(least, innovation, 10 * noise) >= _SAFE_IN_SINGLE else "double"

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Job, Sender, Shape
 from hmmjoint._kernel.mixture import DEAD, zero_number
-from hmmjoint._simd.control import Variable, fold, loop, select, when
-from hmmjoint._simd.elementary import softplus
+from hmmjoint._simd.control import Variable, any_lane, fold, loop, select, when
+from hmmjoint._simd.elementary import abs2, softplus
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
@@ -42,6 +42,7 @@ class Candidates:
         self.log_priors = Table(lanes(0), self.most)
         self.bit_priors = Table(lanes(0), _MAX_BITS, 2)  # [bit, value]: log-probabilities
         self.n_bits, self.deviation = Variable(0), Variable(0.0)
+        self.is_pilot = Variable(index(0) > 0)
 
     @property
     def count(self) -> Index:
@@ -52,6 +53,7 @@ class Candidates:
         assumed = assume & sender.assumed.given
         is_data = (pattern.data_before[t + 1] > pattern.data_before[t]) & ~assumed
         self.n_bits.value = n_bits = select(is_data, pattern.bits_per_symbol, 0)
+        self.is_pilot.value = assumed | any_lane(abs2(pattern.known[t]) > 0)
         self.deviation.value = select(is_data, lanes(pattern.amplitude), 0)
         self.symbols[0], self.log_priors[0] = pattern.known[t] * pattern.amplitude, 0
         with when(assumed):
@@ -109,6 +111,10 @@ class Evidence:
     def noise(self) -> Noise:
         return Noise(self._variance.value, self._heard.value)
 
+    @property
+    def energy(self) -> Lanes:
+        return fold(self.antennas, 0.0, lambda total, r: total + abs2(self.y[r]))
+
     def read_sample(self, rows: Rows, t: Index, step: Index) -> None:
         job = self.job
         rows.prefetch(job.received, t, step)
@@ -124,7 +130,7 @@ class Evidence:
         job = self.job
         for user in self.users:
             user.list_at(rows, t, assume)
-        self._variance.value = job.noise[t]
+        self._variance.value = job.noise
         with when(assume & job.extra_noise.given):
             self._variance.value += rows.read(job.extra_noise, (t,), 1 / (job.unit * job.unit))
 

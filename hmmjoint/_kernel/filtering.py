@@ -5,20 +5,14 @@ from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_number
+from hmmjoint._kernel.restart import NEW_LOCK_RISK, restart_weight, risk_after
 from hmmjoint._simd.algebra import Hermitian, Matrix, times
-from hmmjoint._simd.control import Variable, any_lane, fold, loop, repeat, select, when
-from hmmjoint._simd.elementary import abs2, log, minimum
-from hmmjoint._simd.lanes import Lanes, Mask, lanes
+from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
+from hmmjoint._simd.elementary import log, minimum
+from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Array
 from hmmjoint._simd.records import conformed
 from hmmjoint._simd.tracing import Index
-
-
-def restart_matters(evidence: Evidence, log_odds: Lanes) -> Mask:
-    """Whether the prior, which explains the data by `log_odds` better, has a weight that counts."""
-    budget = evidence.job.budget
-    restart, tolerance = lanes(budget.restart), lanes(budget.tolerance)
-    return (restart > 0) & (log_odds > log(tolerance) - log(restart))
 
 
 class Filter:
@@ -26,14 +20,16 @@ class Filter:
 
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
-        room = self.job.budget.components + 1
-        self.message, self.count = Mixture(shape, room, evidence.antennas), Variable(0)
-        self._updated = Mixture(shape, room, evidence.antennas)
+        room = self.job.budget.components + 1  # the last is for the prior
+        self.message = Mixture(shape, room, evidence.antennas)
+        self.count, self.risk = Variable(0), Variable(0.0)
+        self._reduced = Mixture(shape, room, evidence.antennas)
         self._branching = Branching(self.message, room, evidence)
         self._merger = Merger(self.job, shape, evidence.antennas)
 
     def start(self) -> None:
-        self.message[0], self.count.value = prior(self.message.size, 0), 1
+        self.message[0] = prior(self.message.size, 0)
+        self.count.value, self.risk.value = 1, NEW_LOCK_RISK
 
     def step(self, way: Index, limit: Index) -> Lanes:
         """Take in the evidence, keep up to `limit` components, and move on one symbol.
@@ -41,48 +37,49 @@ class Filter:
         Returns log p(y[t] | earlier y) + antennas log pi.
         """
         branching, budget, shortlist = self._branching, self.job.budget, self._branching.shortlist
+        self.risk.value = risk_after(self.risk.value, self.evidence)
         n_parents = self._weigh()
         with when(budget.merge):
-            branching.choose(n_parents, lanes(budget.tolerance * budget.knobs[2]))
+            branching.choose(n_parents, lanes(budget.tolerance))
         with when(~budget.merge):
             n_children = n_parents * branching.n_hypotheses
             shortlist.take_heaviest(n_children, branching.greatest.value, limit)
         for slot, child in branching.children(n_parents):
-            self._merger.add(slot, child.component)
-        self.count.value = length = shortlist.length.value
-        merges = budget.merge & any_lane(budget.tolerance > 0)
-        with when(merges):
-            noise = self.evidence.noise.variance
-            for k in self._merger.clusters(length, limit, noise, self._updated):
-                self.count.value = k + 1
-        with when(~merges):
-            self.count.value = minimum(length, limit)
-            for k in loop(self.count.value):
-                self._updated[k] = self._merger.children[k]
+            self._merger.children[slot] = child.component
+        self._reduce(shortlist.length.value, limit)
         for k in loop(self.count.value):
-            self.message[k] = self._predicted(self._updated[k], way)
+            self.message[k] = self._predicted(self._reduced[k], way)
         return shortlist.log_total.value
 
     def _weigh(self) -> Index:
-        """Score every child, and return the number of parents.
+        """Score the children of every component, and then of the prior if a lane needs it.
 
-        A filter can lock on to wrong channels. So the prior is one more parent, of small weight,
-        in the lanes where it explains the sample far better than the others do.
+        Returns the number of parents.
         """
         branching, e, j = self._branching, self.evidence, Variable(0)
         branching.greatest.value = DEAD
         with repeat() as only_while:
+            before = branching.greatest.value
             branching.weigh(j.value)
+            restarted = (branching.greatest.value > before) & (j.value == self.count.value)
+            self.risk.value = select(restarted, NEW_LOCK_RISK, self.risk.value)
             j.value += 1
-            lost = Variable(lanes(0) > 0)
+            weight = Variable(DEAD)
             with when(j.value == self.count.value):
-                under_prior = fold(e.antennas, 0.0, lambda total, r: total - abs2(e.y[r]))
                 best = branching.greatest.value + log(lanes(branching.n_hypotheses))
-                lost.value = restart_matters(e, under_prior - best)
-                weight = select(lost.value, log(lanes(self.job.budget.restart)), DEAD)
-                self.message[j.value] = prior(self.message.size, weight)
-            only_while((j.value < self.count.value) | any_lane(lost.value))
+                weight.value = restart_weight(e, -e.energy - best, lanes(e.job.budget.tolerance))
+                self.message[j.value] = prior(self.message.size, weight.value)
+            only_while((j.value < self.count.value) | any_lane(weight.value > DEAD))
         return j.value
+
+    def _reduce(self, n_children: Index, limit: Index) -> None:
+        merges, noise = any_lane(self.job.budget.tolerance > 0), self.evidence.noise.variance
+        with when(merges):
+            self.count.value = self._merger.merge(n_children, limit, noise, self._reduced)
+        with when(~merges):
+            self.count.value = minimum(n_children, limit)
+            for k in loop(self.count.value):
+                self._reduced[k] = self._merger.children[k]
 
     def _matrix(self, array: Array, way: Index) -> Matrix:
         """The users fade independently, so it is block diagonal."""
@@ -95,8 +92,9 @@ class Filter:
     def _predicted(self, component: Gaussian, way: Index) -> Gaussian:
         dynamics = self.job.dynamics
         a, q = (self._matrix(m, way) for m in (dynamics.transition, dynamics.innovation))
-        covariance = component.covariance.transformed(a) + Hermitian.of(
-            len(q), lambda i, j: q[i][j]
+        innovation = Hermitian.of(len(q), lambda i, j: q[i][j])
+        return Gaussian(
+            component.log_weight + log(lanes(1 - self.job.break_probability)),
+            component.covariance.transformed(a) + innovation,
+            lambda r: times(a, component.mean(r)),
         )
-        log_weight = component.log_weight + log(lanes(1 - self.job.budget.restart))
-        return Gaussian(log_weight, covariance, lambda r: times(a, component.mean(r)))

@@ -25,7 +25,6 @@ class Shape(NamedTuple):
     gaussian: tuple[bool, ...]  # whether its symbols are Gaussian
     mixed: bool  # whether any unitary mixture of the `ANY_PHASE` users is as likely as they are
     is_complex: bool  # otherwise real and imaginary parts share a real covariance
-    antennas: int | None  # None serves any number
 
     @property
     def owners(self) -> tuple[int, ...]:
@@ -77,15 +76,18 @@ class Dynamics(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """How much of each mixture is kept: what matters by the `tolerance`, up to three limits."""
+    """How much of each mixture is kept: what matters, up to three limits.
+
+    With no tolerance nothing is merged, and nothing is left out while there is room for it.
+    """
 
     components: Any  # in a message
     children: Any  # that are updated, of all the pairs of a component and a hypothesis
     pairs: Any  # of a past and a future component, in a posterior
-    tolerance: Any  # the share of a mixture's weight that may be misplaced
-    restart: Any  # the weight of the prior in a message
-    merge: Any  # or else prune
-    knobs: Any = (1.0,) * 8
+    tolerance: Any = 0.0  # the share of a mixture's weight that may be misplaced
+    merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
+    restart: Any = 0.0  # the weight of the prior in a message
+    merge: Any = True  # or else prune
 
 
 class Sweep(NamedTuple):
@@ -109,15 +111,16 @@ class Job(NamedTuple):
     schedule: Array
     checkpoints: Any  # how many the schedule names
     segment: Any  # the longest sweep that is used
+    break_probability: Any  # that all the channels are drawn anew between two symbols
     unit: Any  # the amplitude that counts as 1, which keeps float32 in range
     received: Array  # [frame, t, antenna]
     missing: Array  # [frame, t], optional
-    noise: Array  # [t], over the unit squared
+    noise: Any  # its variance, over the unit squared
     extra_noise: Array  # [frame, t], optional: noise that assumed symbols add
     backward_assumes: Any  # or else only the forward filter takes the assumed symbols
     smoothing: Any  # or else only the forward filter runs
     begin: Any
-    log_likelihood: Array  # out: [frame], added to
+    log_likelihood: Array  # out: [frame]
     log_likelihood_terms: Array  # out: [frame, t], optional
     surprisal: Array  # out: [frame, t], optional: -log P(user 0 sent its assumed symbol)
     channel_variance: Array  # out: [frame, t], optional

@@ -1,12 +1,13 @@
 """Apply a symbol's own sample to the pairs, and write the outputs: LLRs and channel moments."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Candidates, Evidence, combinations
 from hmmjoint._kernel.mixture import DEAD, Mixture, zero_vector
-from hmmjoint._simd.algebra import add_scaled, sum_of_products
+from hmmjoint._simd.algebra import add_scaled, difference, sum_of_products
 from hmmjoint._simd.control import Variable, loop, select, when
 from hmmjoint._simd.elementary import abs2, exp, log, maximum
 from hmmjoint._simd.lanes import Lanes, lanes
@@ -14,6 +15,7 @@ from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Index, index
 
+_LOOSER = 100.0  # than a filter's tolerance: a light child hardly moves a mean
 _SAME_SYMBOL = 1e-10  # squared distance, at unit power
 
 
@@ -59,7 +61,7 @@ class Marginals:
         llrs, n_bits = user.sender.extrinsic_llr, user.n_bits.value
         with when((llrs.given | job.surprisal.given if k == 0 else llrs.given) & (n_bits > 0)):
             for label in loop(user.count):
-                self._labels[label] = _log_sum(lambda label=label: self._terms(k, label, n_pairs))  # type: ignore[misc]
+                self._labels[label] = _log_sum(partial(self._terms, k, label, n_pairs))
             before = user.sender.pattern.data_before
             for bit in loop(select(llrs.given, n_bits, 0)):
                 column = (before[t] - before[job.begin]) * n_bits + bit
@@ -105,7 +107,7 @@ class Marginals:
         Means and spread are kept by Welford's method, so they are accurate at any SNR.
         """
         job, branching, antennas = self.job, self._branching, self.evidence.antennas
-        branching.choose(n_pairs, lanes(job.budget.tolerance * job.budget.knobs[4]))
+        branching.choose(n_pairs, lanes(job.budget.tolerance * _LOOSER))
         mass, within, between = Variable(0.0), Variable(0.0), Variable(0.0)
         for r in loop(antennas):
             self._means[r] = self._means.like
@@ -118,7 +120,7 @@ class Marginals:
             for r in loop(antennas):
                 h, old = child.mean(r), self._means[r]
                 new = (*h, sum_of_products(u[1:], h[1:]))
-                change = tuple(a - b for a, b in zip(new, old, strict=True))
+                change = difference(new, old)
                 between.value += abs2(change[0]) * (step * before)
                 self._means[r] = add_scaled(old, change, step)
         amplitudes = [sender.pattern.amplitude * job.unit for sender in job.senders]

@@ -5,11 +5,11 @@ components holds dead ones, of log-weight -inf.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Shape
-from hmmjoint._simd.algebra import Hermitian, Vector, identity
+from hmmjoint._simd.algebra import Hermitian, Vector, identity, picked
 from hmmjoint._simd.control import loop, select
 from hmmjoint._simd.elementary import maximum
 from hmmjoint._simd.lanes import Complex, Lanes, Number, lanes
@@ -37,6 +37,10 @@ class Gaussian(NamedTuple):
     log_weight: Lanes
     covariance: Hermitian
     mean: Callable[[Count], Vector]
+
+    def marginal(self, entries: Sequence[int]) -> "Gaussian":
+        covariance = self.covariance.block(entries)
+        return Gaussian(self.log_weight, covariance, lambda r: picked(self.mean(r), entries))
 
 
 def prior(size: int, log_weight: Any) -> Gaussian:

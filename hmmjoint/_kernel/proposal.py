@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 from hmmjoint._kernel.evidence import Noise
+from hmmjoint._kernel.symmetry import phase
 from hmmjoint._simd.algebra import (
     Hermitian,
     Vector,
@@ -60,10 +61,12 @@ def proposed(
     for _ in range(_ROUNDS):
         t = sum_of_products(errors, energies, others)
         factors = factorised(Hermitian.of(n, lambda i, j, t=t: normal[i, j] + t * int(i == j)))  # type: ignore[misc]
-        mean = factors.backward(factors.divided(factors.forward(drive)))
+        whitened = factors.divided(factors.forward(drive))
+        mean = factors.backward(whitened)
         variances = [t * inverse for inverse in factors.inverse_pivots]
         energies = [abs2(z) + variance for z, variance in zip(mean, variances, strict=True)]
-    offset = tuple(x * sqrt(v) for x, v in zip(_unit_point(point, n), variances, strict=True))
+    axes = (phase(w) * sqrt(v) for w, v in zip(whitened, variances, strict=True))
+    offset = tuple(x * axis for x, axis in zip(_unit_point(point, n), axes, strict=True))
     z = add_scaled(mean, factors.backward(offset), 1)
     log_weight = sum((log(v) - abs2(x) for v, x in zip(variances, z, strict=True)), start=lanes(n))
     moved = {k: u[k] + x * deviations[k] for k, x in zip(users, z, strict=True)}

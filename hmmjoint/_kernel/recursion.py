@@ -7,27 +7,47 @@ from hmmjoint._kernel.filtering import Filter
 from hmmjoint._kernel.job import FORWARD, NO_MESSAGE, Job, Shape, Sweep
 from hmmjoint._kernel.marginals import Marginals
 from hmmjoint._kernel.mixture import Mixture
-from hmmjoint._kernel.pairing import Pairing
+from hmmjoint._kernel.pairing import Pairing, Stored
 from hmmjoint._simd.compiling import traced_kernel
 from hmmjoint._simd.control import Variable, loop, select, when
+from hmmjoint._simd.lanes import lanes
 from hmmjoint._simd.ports import Rows, in_double
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Condition, Index, index, width
 
 
-class _Recursion:
-    """Stored messages lie in one mixture: the checkpoints, and then a stack of future ones."""
+class _Messages:
+    """Numbered messages, in one mixture: the checkpoints, and then a stack of future ones."""
 
+    def __init__(self, job: Job, shape: Shape, antennas: Index) -> None:
+        n_messages = job.checkpoints + job.segment + 1
+        self.mixture = Mixture(shape, n_messages * job.budget.components, antennas)
+        self._places, self._risks = Table((index(0),) * 2, n_messages), Table(lanes(0), n_messages)
+
+    def __getitem__(self, number: Index) -> Stored:
+        start, count = self._places[number]
+        return Stored(start, count, self._risks[number])
+
+    def save(self, f: Filter, number: Index, start: Index) -> None:
+        self._places[number], self._risks[number] = (start, f.count.value), f.risk.value
+        for j in loop(f.count.value):
+            self.mixture[start + j] = f.message[j]
+
+    def load(self, f: Filter, number: Index) -> None:
+        start, f.count.value, f.risk.value = self[number]
+        for j in loop(f.count.value):
+            f.message[j] = self.mixture[start + j]
+
+
+class _Recursion:
     def __init__(self, shape: Shape, job: Job) -> None:
-        self.job, antennas = job, shape.antennas or job.received.shape[2]
+        self.job, antennas = job, job.received.shape[2]
         self.evidence = Evidence(job, shape, antennas)
         self.filter = Filter(self.evidence, shape)
         self.pairing = Pairing(self.evidence, shape)
         self.marginals = Marginals(self.pairing.pairs, self.evidence)
-        n_stored = job.checkpoints + job.segment + 1
-        self.stored = Mixture(shape, n_stored * job.budget.components, antennas)
-        self.counts = Table(index(0), n_stored)
-        self.top = Variable(job.checkpoints * job.budget.components)
+        self.messages = _Messages(job, shape, antennas)
+        self.top = Variable(job.checkpoints * job.budget.components)  # of the stack
 
     def run(self) -> None:
         job, n_frames = self.job, self.job.received.shape[0]
@@ -39,19 +59,12 @@ class _Recursion:
                 self._sweep(rows, sweep, total)
             rows.write(total.value, job.log_likelihood, ())
 
-    def _store(self, start: Index) -> None:
-        for j in loop(self.filter.count.value):
-            self.stored[start + j] = self.filter.message[j]
-
     def _sweep(self, rows: Rows, sweep: Sweep, log_likelihood: Variable) -> None:
         job, f, room = self.job, self.filter, self.job.budget.components
-        forward, length = sweep.way == FORWARD, sweep.stop - sweep.start
-        used = sweep.used > 0
+        forward, used, length = sweep.way == FORWARD, sweep.used > 0, sweep.stop - sweep.start
         f.start()
         with when(sweep.source != NO_MESSAGE):
-            f.count.value = self.counts[sweep.source]
-            for j in loop(f.count.value):
-                f.message[j] = self.stored[sweep.source * room + j]
+            self.messages.load(f, sweep.source)
         for i in loop(length):
             t = select(forward, sweep.start + i, sweep.stop - 1 - i)
             self.evidence.read_sample(rows, t, select(forward, 1, -1))
@@ -65,19 +78,18 @@ class _Recursion:
                 log_likelihood.value += term
                 rows.write(term, job.log_likelihood_terms, (t - job.begin,))
         with when(sweep.target != NO_MESSAGE):
-            self.counts[sweep.target] = f.count.value
-            self._store(sweep.target * room)
+            self.messages.save(f, sweep.target, sweep.target * room)
 
-    def _meet(self, rows: Rows, t: Index, slot: Index, forward: Condition) -> None:
+    def _meet(self, rows: Rows, t: Index, number: Index, forward: Condition) -> None:
         """Push a backward message on the stack, or pop one to meet a forward message."""
-        count, top = self.filter.count.value, self.top.value
-        self._store(top)
+        messages, spare = self.messages, self.job.checkpoints + self.job.segment
+        messages.save(self.filter, select(forward, spare, number), self.top.value)
         with when(~forward):
-            self.counts[slot], self.top.value = count, top + count
+            self.top.value += self.filter.count.value
         with when(forward):
-            self.top.value -= self.counts[slot]
-            starts, counts = (top, self.top.value), (count, self.counts[slot])
-            self.marginals.write(rows, t, self.pairing.multiply(self.stored, starts, counts))
+            self.top.value = messages[number].start
+            n_pairs = self.pairing.multiply(messages.mixture, messages[spare], messages[number])
+            self.marginals.write(rows, t, n_pairs)
 
 
 @traced_kernel

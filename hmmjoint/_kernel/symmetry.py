@@ -7,16 +7,27 @@ So one component stands for all its rotations, and is aligned before it meets an
 import cmath
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from hmmjoint._kernel.job import ANY_PHASE
-from hmmjoint._kernel.mixture import Gaussian, zero_number
-from hmmjoint._simd.algebra import Hermitian, Matrix, Vector, conjugated, sum_of_products
-from hmmjoint._simd.control import select
-from hmmjoint._simd.elementary import abs2, conj, dot, maximum, sqrt
+from hmmjoint._kernel.job import ANY_PHASE, Shape
+from hmmjoint._kernel.mixture import Gaussian, zero_number, zero_vector
+from hmmjoint._simd.algebra import (
+    Hermitian,
+    Matrix,
+    Vector,
+    add_scaled,
+    conjugated,
+    picked,
+    sum_of_products,
+    times,
+)
+from hmmjoint._simd.control import fold, select
+from hmmjoint._simd.elementary import abs2, conj, dot, log, maximum, sqrt
 from hmmjoint._simd.lanes import Complex, Lanes, Number
 from hmmjoint._simd.records import conformed
+from hmmjoint._simd.tracing import Count
 
 _TINY = 1e-30
 
@@ -44,14 +55,15 @@ def aligned(overlap: Number, order: int) -> Lanes:
     return functools.reduce(maximum, projections)
 
 
-def _phase(z: Number) -> Number:
+def phase(z: Number) -> Number:
+    """z / |z|, or 1 at 0."""
     return select(abs2(z) > _TINY, z * (1 / sqrt(abs2(z))), 1)
 
 
 def best_rotation(overlap: Number, order: int) -> Number:
     """The rotation at which `aligned` is reached."""
     if order in (ANY_PHASE, 1):
-        return 1 if order == 1 else _phase(overlap)
+        return 1 if order == 1 else phase(overlap)
     first, *others = (conformed(zero_overlap(order), r) for r in _roots_of_unity(order))
     return functools.reduce(lambda a, b: select(dot(overlap, b - a) > 0, b, a), others, first)
 
@@ -73,14 +85,14 @@ def nearest_unitary(overlap: Matrix) -> Matrix:
     """The unitary U of greatest Re tr(U^H overlap), by sweeps over pairs of columns."""
     n = len(overlap)
     if n == 1:
-        return ((_phase(overlap[0][0]),),)
+        return ((phase(overlap[0][0]),),)
     columns: list[Vector] = [tuple(int(i == j) for i in range(n)) for j in range(n)]
     for pair in list(itertools.combinations(range(n), 2)) * (1 if n == 2 else 3):
         (a, b), (c, d) = (
             [sum_of_products(conjugated(columns[i]), (row[j] for row in overlap)) for j in pair]
             for i in pair
         )
-        turn = _phase(a * d - b * c)
+        turn = phase(a * d - b * c)
         p, q = a + turn * conj(d) + _TINY**0.5, c - turn * conj(b)
         norm = 1 / sqrt(abs2(p) + abs2(q))
         steps = (p * norm, q * norm), (-turn * conj(q) * norm, turn * conj(p) * norm)
@@ -88,3 +100,43 @@ def nearest_unitary(overlap: Matrix) -> Matrix:
         for i, step in zip(pair, steps, strict=True):
             columns[i] = tuple(sum_of_products(row, step) for row in old)
     return tuple(zip(*columns, strict=True))
+
+
+def turned_to(a: Gaussian, b: Gaussian, shape: Shape, antennas: Count) -> Gaussian:
+    """`b`, with its Gaussian users' channels at the phase or in the mixture that best fits `a`."""
+    free = [k for k, order in enumerate(shape.rotations) if order == ANY_PHASE]
+    for users in [free] if shape.mixed else [[k] for k in free]:
+        b = _mixed_to_fit(a, b, users, shape, antennas)
+    return b
+
+
+def _mixed_to_fit(
+    a: Gaussian, b: Gaussian, users: Sequence[int], shape: Shape, antennas: Count
+) -> Gaussian:
+    """The best unitary mixture stands for all of them. Laplace's method gives it its weight."""
+    entries, n = picked(shape.channels, users), len(users)
+
+    def add_antenna(total: Matrix, r: Count) -> Matrix:
+        own, other = picked(a.mean(r), entries), conjugated(picked(b.mean(r), entries))
+        return tuple(add_scaled(row, other, m) for row, m in zip(total, own, strict=True))
+
+    overlap = fold(antennas, (zero_vector(n),) * n, add_antenna)
+    u = nearest_unitary(overlap)
+    fit: Any = sum(dot(overlap[i][j], u[i][j]) for i in range(n) for j in range(n))
+    spread = sum(a.covariance[i, i] + b.covariance[i, i] for i in entries)
+    log_weight = b.log_weight - n * n / 2 * log(1 + 4 * math.pi * fit / spread)
+    t = _on_states(u, users, shape)
+    return Gaussian(log_weight, b.covariance.transformed(t), lambda r: times(t, b.mean(r)))
+
+
+def _on_states(u: Matrix, users: Sequence[int], shape: Shape) -> Matrix:
+    """The matrix that mixes by `u` the whole states of some users, which are of one order."""
+    places = [(user, i - shape.channels[user]) for i, user in enumerate(shape.owners)]
+
+    def entry(row: tuple[int, int], column: tuple[int, int]) -> Number:
+        (user, lag), (other, other_lag) = row, column
+        if user in users and other in users and lag == other_lag:
+            return u[users.index(user)][users.index(other)]
+        return int(row == column)
+
+    return tuple(tuple(entry(row, column) for column in places) for row in places)

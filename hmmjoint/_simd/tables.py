@@ -47,6 +47,13 @@ class Choice:
         return select(self.numbers == i, row(i), total)
 
 
+def _alias_tag(name: str) -> Any:
+    """Tells LLVM that memory of this name overlaps no other, so loads can move out of loops."""
+    module, zero = emit().module, INTEGER(0)
+    kind = module.add_metadata([name, module.add_metadata(["scratch"]), zero])
+    return module.add_metadata([kind, kind, zero])
+
+
 class Table:
     """Uninitialised room for items with the types of `like`.
 
@@ -60,6 +67,7 @@ class Table:
         self._start = emit().bitcast(start, ir.ArrayType(self._kind, len(kinds)).as_pointer())
         leaf_bytes = 8 if self._kind == INTEGER else width() * lanes(0).precision.bits // 8
         size = math.prod(shape, start=index(len(kinds) * leaf_bytes))  # type: ignore[type-var]
+        self._tag = _alias_tag(f"table at {start.name}")
         trace.scratch_used += (size + ALIGNMENT - 1) & -ALIGNMENT
 
     def _addresses(self, first: Count, rest: Any, fields: range | None = None) -> Iterator[Any]:
@@ -69,15 +77,23 @@ class Table:
         for field in fields or range(len(leaves(self.like))):
             yield emit().gep(self._start, [flat.value, WORD(field)], inbounds=True)
 
+    def _load(self, address: Any) -> Any:
+        loaded = emit().load(address)
+        loaded.set_metadata("tbaa", self._tag)
+        return loaded
+
+    def _store(self, value: Any, address: Any) -> None:
+        emit().store(value, address).set_metadata("tbaa", self._tag)
+
     def __getitem__(self, where: Any) -> Any:
         first, *rest = where if isinstance(where, tuple) else (where,)
         if not isinstance(first, Choice):
-            return rebuilt(self.like, map(emit().load, self._addresses(first, rest)))
+            return rebuilt(self.like, map(self._load, self._addresses(first, rest)))
         every, found = range(len(leaves(self.like))), []
         for fields in (every[i : i + _IN_REGISTERS] for i in every[::_IN_REGISTERS]):
 
             def row(i: Index, fields: range = fields) -> tuple[Lanes, ...]:
-                return tuple(Lanes(emit().load(a)) for a in self._addresses(i, rest, fields))
+                return tuple(Lanes(self._load(a)) for a in self._addresses(i, rest, fields))
 
             found += first.gather((lanes(0),) * len(fields), row)
         return rebuilt(self.like, (leaf.value for leaf in found))
@@ -90,7 +106,7 @@ class Table:
             return
         values = leaves(conformed(self.like, item))
         for leaf, address in zip(values, self._addresses(first, rest), strict=True):
-            emit().store(leaf.value, address)
+            self._store(leaf.value, address)
 
     def _elements(self, i: Count, lane: Count) -> Iterator[Any]:
         for address in self._addresses(i, ()):
@@ -99,9 +115,9 @@ class Table:
 
     def lane(self, i: Count, lane: Count) -> Any:
         """One frame's item, as scalars."""
-        return rebuilt(self.like, (scalar(emit().load(a)).value for a in self._elements(i, lane)))
+        return rebuilt(self.like, (scalar(self._load(a)).value for a in self._elements(i, lane)))
 
     def set_lane(self, i: Count, lane: Count, number: Any) -> None:
         """Set one frame's entry in a table of plain lanes."""
         value = Lanes(ir.VectorType(self._kind.element, 1)(None)).lift(number).value
-        emit().store(emit().extract_element(value, WORD(0)), next(self._elements(i, lane)))
+        self._store(emit().extract_element(value, WORD(0)), next(self._elements(i, lane)))

@@ -1,6 +1,6 @@
 """The rivals and bounds: their errors, how well their LLRs predict them, and their speed.
 
-    python benchmarks/rivals.py errors | speed | sweep [--links 60] [--baseline PATH]
+    python benchmarks/rivals.py errors | speed | sweep [--links 100] [--baseline PATH]
 
 `sweep` draws random links. With a baseline, `speed` and `sweep` also compare `IRCReceiver` with it.
 """
@@ -124,7 +124,7 @@ def sweep(n_links, baseline):
     ratios = {}
     for seed in range(n_links):
         link = random_link(np.random.default_rng(seed))
-        n_frames = 200 // link.desired.constellation.bits_per_symbol
+        n_frames = 400 // link.desired.constellation.bits_per_symbol
         frames = hj.simulate(link, n_frames, N_SYMBOLS, rng=seed)
         found = {name: counted_and_predicted(d, frames, link) for name, d in DETECTORS.items()}
         pairs = {f"{name}, counted over predicted": pair for name, pair in found.items()}
@@ -144,7 +144,7 @@ def sweep(n_links, baseline):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["errors", "speed", "sweep"])
-    parser.add_argument("--links", type=int, default=60)
+    parser.add_argument("--links", type=int, default=100)
     parser.add_argument("--baseline", type=baseline_detector)
     options = parser.parse_args()
     parts = {

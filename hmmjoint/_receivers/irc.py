@@ -21,6 +21,7 @@ from hmmjoint._receivers.stretches import Piece, in_pieces
 from hmmjoint._receivers.wiener import Detection
 
 _JAKES_ORDER = 3
+_USUAL_ROUNDS = (3, 6)
 _STRETCH_SAMPLES, _MARGIN = 2**13, 128
 _LEAST_NOISE, _LEAST_NOISE_IN_SINGLE = 1e-9, 1e-3  # against the link's power
 _REACHES = np.arange(6, 41)
@@ -38,8 +39,9 @@ class IRCReceiver:
 
     Parameters
     ----------
-    iterations : int
-        Rounds of smoothing: the first on the pilots, and the others with soft decisions too.
+    iterations : int, optional
+        Rounds of smoothing: the first on the pilots, and the others with soft decisions too. By
+        default 3, and up to 6 where the pilots are over 4 symbols apart.
     workers, outliers
         As for `BeliefPropagation`.
 
@@ -52,12 +54,13 @@ class IRCReceiver:
     True
     """
 
-    iterations: int = 3
+    iterations: int | None = None
     workers: int | None = None
     outliers: Literal["erase", "keep"] = "erase"
 
     def __post_init__(self) -> None:
-        _checks.whole_number("iterations", self.iterations, 0, MAX_ITERATIONS)
+        if self.iterations is not None:
+            _checks.whole_number("iterations", self.iterations, 0, MAX_ITERATIONS)
         _checks.one_of("outliers", self.outliers, POLICIES)
         check_workers(self.workers)
 
@@ -85,9 +88,8 @@ class IRCReceiver:
             transition = transition * np.exp(2j * np.pi * user.frequency_offset)
         innovation = np.eye(len(transition)) - transition @ transition.conj().T
         reach, dtype = _reach(link), self._precision(link)
-        spacing = seen.n_symbols // max(
-            int(np.count_nonzero(user.known_symbols(seen.n_symbols))), 1
-        )
+        n_pilots = int(np.count_nonzero(user.known_symbols(seen.n_symbols)))
+        spacing = seen.n_symbols // max(n_pilots, 1)
 
         def detect(piece: Piece) -> None:
             at = piece.frames, piece.symbols
@@ -108,7 +110,7 @@ class IRCReceiver:
                 innovation=innovation,
                 noise=noise,
                 white=white[piece.symbols],
-                rounds=int(self.iterations),
+                rounds=self._rounds(spacing),
                 reach=reach,
                 first_reach=min(reach + 2 * spacing, _MARGIN),
             )
@@ -119,6 +121,11 @@ class IRCReceiver:
         length = max(_STRETCH_SAMPLES // link.antennas, 4 * _MARGIN)
         in_pieces(detect, shape, self.workers, length, _MARGIN)
         return found
+
+    def _rounds(self, pilot_spacing: int) -> int:
+        """Sound decisions spread outwards from the pilots."""
+        needed = np.clip(1 + (pilot_spacing - 1).bit_length(), *_USUAL_ROUNDS)
+        return int(needed if self.iterations is None else self.iterations)
 
     def _precision(self, link: Link) -> type:
         """Single is twice as fast, and safe while the samples span no great range."""

@@ -58,9 +58,10 @@ def _reduced(value: Any) -> Any:
     if isinstance(value, ModuleType):
         name = value.__name__
         return str, (name if is_library(name) else _module_digest(name),)
-    if isinstance(value, type | FunctionType):
-        define = _class_definition if isinstance(value, type) else _function_definition
-        return str, (value.__qualname__,), define(value)
+    if isinstance(value, type):
+        return str, (value.__qualname__,), _class_definition(value)
+    if isinstance(value, FunctionType):
+        return str, (value.__qualname__,), _function_definition(value)
     if type(value).__module__.startswith("numba."):  # its pickle holds a random name
         return str, (), value.py_func
     reduced = value.__reduce_ex__(_PROTOCOL)

@@ -1,8 +1,9 @@
-"""Warm timings of entropy.rate, beside scoring a long sample with hmmlearn.
+"""Warm processor times of entropy's functions, beside scoring a long sample with hmmlearn.
 
 Run from the repository root: OMP_NUM_THREADS=1 python -m benchmarks.entropy_speed [SECTION ...]
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -16,13 +17,18 @@ import entropy
 from tests.entropy.oracles import REFERENCE, channel_of, random_model, stationary
 
 
+def clock():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def timed(job, repeats=1):
     """The result, and the median of the seconds taken."""
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = job()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return result, float(np.median(seconds))
 
 
@@ -77,7 +83,7 @@ def reference():
 
 def many_states():
     rng = np.random.default_rng(2024)
-    goals = (3, 1e-11, 0.2, 300), (4, 1e-9, 1, 30), (8, 1e-7, 5, 9), (64, 1e-7, 5, 3)
+    goals = (3, 1e-11, 0.2, 60), (4, 1e-9, 1, 30), (8, 1e-7, 5, 6), (64, 1e-7, 5, 3)
     for states, tolerance, limit, count in goals:
         seconds, widths = [], []
         for index in range(count):
@@ -102,6 +108,50 @@ def eight_states():
     )
 
 
+def plain_simulation(transition, emission, seconds, paths=256):
+    """The width of a 99.9% interval from running the filter on many paths at once."""
+    rng, law, start = np.random.default_rng(0), stationary(transition), clock()
+    moves, emits = (
+        (m.cumsum(1) + np.arange(len(m))[:, None]).ravel() for m in (transition, emission)
+    )
+    states, beliefs, logs = rng.choice(len(law), paths, p=law), law, []
+    while clock() - start < seconds:
+        states = moves.searchsorted(states + rng.random(paths)) % len(law)
+        outputs = emits.searchsorted(states + rng.random(paths)) % emission.shape[1]
+        beliefs = beliefs @ transition * emission[:, outputs].T
+        logs.append(np.log2(scale := beliefs.sum(axis=1)))
+        beliefs /= scale[:, None]
+    return 2 * 3.3 * np.mean(logs, axis=0).std() / np.sqrt(paths)
+
+
+def many_outputs():
+    for stay in (0, 0.9):
+        model = random_model(np.random.default_rng(0), 40, 10_000, stay)
+        for effort in (0.01, 0.5):
+            result, seconds = timed(partial(entropy.rate, *model, effort=effort))
+            print(
+                f"40 states, 10,000 outputs, stay {stay}, effort {effort}: {seconds:.2f} s, bracket "
+                f"{result.upper - result.lower:.1e}; plain {plain_simulation(*model, seconds):.1e}"
+            )
+
+
+def other_quantities():
+    dicode, rng = entropy.isi_channel([1, -1], 0), np.random.default_rng(0)
+    pair = (0.2, entropy.bsc(0.1)), (0.3, entropy.bsc(0.2))
+    larger = [random_model(rng, 4, 3, stay=0.8) for _ in range(2)]
+    jobs = {
+        "Ising channel": partial(entropy.information_rate, entropy.ising_channel()),
+        **{f"dicode, order {k}": partial(entropy.best_markov_input, dicode, k) for k in (1, 2, 4)},
+        "relative rate, 2 states": partial(entropy.relative_rate, *pair),
+        "relative rate, 4 states": partial(entropy.relative_rate, *larger),
+        "errors, 2 states": lambda: entropy.decision_errors(0.05, entropy.bsc(0.2)).prediction,
+        "errors, 4 states": lambda: entropy.decision_errors(*larger[0]).prediction,
+    }
+    for name, job in jobs.items():
+        result, seconds = timed(job)
+        print(f"{name}: {result:.9f}, {seconds:.3f} s, bracket {result.upper - result.lower:.0e}")
+
+
 def commands():
     with tempfile.TemporaryDirectory() as folder:
         for line in (
@@ -113,11 +163,20 @@ def commands():
         ):
             command = [sys.executable, "-m", "entropy", *line.split()]
             run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            print(f"python -m entropy {line}: {timed(run, 3)[1]:.2f} s")
+            print(f"python -m entropy {line}: {timed(run)[1]:.2f} s")
 
 
 if __name__ == "__main__":
-    sections = {f.__name__: f for f in (two_states, reference, many_states, eight_states, commands)}
+    parts = (
+        two_states,
+        reference,
+        many_states,
+        eight_states,
+        many_outputs,
+        other_quantities,
+        commands,
+    )
+    sections = {part.__name__: part for part in parts}
     entropy.rate(0.1, entropy.awgn(0))  # loads what is imported on first use
     for name in sys.argv[1:] or sections:
         sections[name]()

@@ -21,7 +21,7 @@ from entropy._channel.tabulation import (
     merged_columns,
     outputs_of,
 )
-from entropy._core.checks import MAX_OUTPUTS, Array, at_most, normalised
+from entropy._core.checks import Array, normalised
 from entropy._core.information import TINY, log_or_minus_infinity
 from entropy._core.labels import united
 
@@ -61,7 +61,6 @@ class Comparison(NamedTuple):
         posteriors, marginal = posteriors[:, marginal > NEGLIGIBLE], marginal[marginal > NEGLIGIBLE]
         cells = np.log(posteriors + TINY).round(9)
         both = merged_columns(posteriors * marginal, cells)
-        at_most("distinguishable outputs", both.shape[1], MAX_OUTPUTS)
         return both[: len(first)], both[len(first) :], divergence
 
 

@@ -20,7 +20,7 @@ MAX_LINE = 2**19  # characters
 MAX_LINES = 4 * MAX_STATES  # that are not blank
 MAX_ROUNDING = 0.025  # of a row's sum
 DELIMITERS = ";\t| ,"  # the comma last, so that it is a decimal comma where it could be either
-_COMMENT = re.compile(r"^\s*#|\s#\s")
+_COMMENT = re.compile(r"^\s*#(?![A-Z/0]+[!?]|N/A)|\s#\s")  # but not a spreadsheet's #DIV/0!
 _DECIMAL = r"[+-]?(?:\d{1,400}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"({_DECIMAL})(?: ?(%)|/([1-9]\d*))?", re.ASCII)
 
@@ -191,19 +191,30 @@ def _from_text(path: Path, shape: Shape) -> Matrix:
         body, shape, any(len([*filter(None, line.cells)]) > 1 for line in above[-1:])
     )
     if not matrix.column_labels:
-        headings = (
+        headings = (  # a row of units repeats itself, and so loses to the labels
             _spaced_heading(line, places, matrix.row_labels)
             if delimiter == " "
             else _heading(line, places)
             for line in reversed(above)
         )
-        matrix = replace(matrix, column_labels=next(filter(None, headings), []))
+        matrix = replace(matrix, column_labels=max(headings, key=lambda h: len(set(h)), default=[]))
     if damaged := [line for line in below if line.values and _could_label(matrix.values[0])]:
         raise ValueError(
             f"{damaged[0]} may be a damaged row, and {matrix.lines[0]} column labels; mend it, "
             "or start it with # if it is a remark"
         )
+    _check_no_row_lost(matrix, shape, above + below)
     return replace(matrix, skipped=[str(line) for line in above + below if line.values])
+
+
+def _check_no_row_lost(matrix: Matrix, shape: Shape, skipped: list[_Line]) -> None:
+    """Where one more row would fit too, the count of rows cannot show that one was damaged."""
+    rows, columns = matrix.values.shape
+    for line in skipped if shape.fits(rows, columns) and shape.fits(rows + 1, columns) else []:
+        if 0 < len(line.values) < columns and all(0 <= x <= 1 for x in line.values.values()):
+            raise ValueError(
+                f"{line} may be a damaged row; mend it, or start it with # if it is not"
+            )
 
 
 def _labelled(body: list[_Line], shape: Shape, has_heading: bool) -> tuple[Matrix, list[int]]:

@@ -1,10 +1,11 @@
 """The best Markov input of a channel."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from entropy._channel.finite_state import branches_of
+from entropy._channel.finite_state import Branches, branches_of
 from entropy._channel.quadrature import TimeLimit
 from entropy._core.checks import Array, at_most, normalised, whole_number
 from entropy._core.options import Options, Seed
@@ -14,10 +15,12 @@ from entropy._model.cascade import Cascade
 from entropy._model.inputs import MAX_HISTORIES, MAX_ORDER, RunLength, markov_input
 from entropy._model.process import Process
 from entropy._quantities.information_rate import information_fields
-from entropy._solvers.input_search import Found, search
+from entropy._solvers.input_search import search
 
 SEARCH_BUDGET = 30.0  # nominal seconds at effort=1
 SEARCH_ACCURACY = 1e-9  # of the table that the search sees
+MANY_STATES = 16  # beyond which the search starts from the best input of a lower order
+UNIFORM_SHARE = 0.01  # mixed into that start, since a probability of 0 would stay so
 
 
 def best_markov_input(
@@ -69,15 +72,40 @@ def best_markov_input(
         raise TypeError(f"constraint must come from run_length, got {type(constraint).__name__}")
     if order is None:
         order = max(1, constraint.memory if constraint else 0)
-    law = normalised(_allowed(len(inputs), whole_number("order", order, 0, MAX_ORDER), constraint))
-    start = Cascade.of(markov_input(law).recurrent(), branches, states)
-    found, source = _search(start, options), start.source
-    law[np.array(source.names)[source.tails], source.symbols] = found.probabilities
-    fields = information_fields(
-        Cascade.of(markov_input(law).recurrent(), branches, states), options
-    )
-    fields["converged"] &= found.has_settled
-    return BestInput(**fields, source=law, order=int(order))
+    order = whole_number("order", order, 0, MAX_ORDER)
+    problem = _Problem(branches, states, len(inputs), constraint, options)
+    law, has_settled = problem.best_law(order, SEARCH_BUDGET * options.effort)
+    fields = information_fields(problem.cascade(law), options)
+    fields["converged"] &= has_settled
+    return BestInput(**fields, source=law, order=order)
+
+
+class _Problem(NamedTuple):
+    branches: Branches
+    states: Sequence[Hashable]
+    inputs: int
+    constraint: RunLength | None
+    options: Options
+
+    def cascade(self, law: Array) -> Cascade:
+        return Cascade.of(markov_input(law).recurrent(), self.branches, self.states)
+
+    def best_law(self, order: int, budget: float) -> tuple[Array, bool]:
+        """P(next input | history), and whether the search settled within its budget."""
+        law = normalised(_allowed(self.inputs, order, self.constraint))
+        cascade, guess = self.cascade(law), None
+        source = cascade.source
+        edges = np.array(source.names)[source.tails], source.symbols
+        lower = max(order - 2, self.constraint.memory if self.constraint else 0)
+        if len(cascade.model.names) > MANY_STATES and 0 < lower < order:
+            simpler, _ = self.best_law(lower, budget := budget / 2)
+            guess = (np.resize(simpler, law.shape) + UNIFORM_SHARE * law)[edges]
+        outputs = Process.of(cascade.model, SEARCH_ACCURACY, TimeLimit.of(self.options)).trellis
+        rng = np.random.default_rng(self.options.rng)
+        with progress_bar(f"Searching at order {order}", self.options.progress) as report:
+            found = search(cascade, outputs, guess, budget, rng, report)
+        law[edges] = found.probabilities
+        return law, found.has_settled
 
 
 def _allowed(inputs: int, order: int, constraint: RunLength | None) -> Array:
@@ -93,10 +121,3 @@ def _allowed(inputs: int, order: int, constraint: RunLength | None) -> Array:
             f"run_length({constraint.d}, {constraint.k}), got {order}"
         )
     return constraint.allowed(order).astype(float)
-
-
-def _search(start: Cascade, options: Options) -> Found:
-    outputs = Process.of(start.model, SEARCH_ACCURACY, TimeLimit.of(options)).trellis
-    rng = np.random.default_rng(options.rng)
-    with progress_bar("Searching", options.progress) as report:
-        return search(start, outputs, SEARCH_BUDGET * options.effort, rng, report)

@@ -60,19 +60,19 @@ def information_fields(cascade: Cascade, options: Options) -> dict[str, Any]:
     """I(X; Y) = H(Y) + H(X) - H(X, Y), as the fields of an `Estimate`."""
     states = len(cascade.model.names)
     process = Process.of(cascade.model, options.table_accuracy(states), TimeLimit.of(options))
-    outputs = process.trellis
+    outputs, inputs = process.trellis, cascade.inputs()
+    rounding = 2 * (process.allowance - process.table.error)  # of the other two terms
+    goal = options.goal(states, process.allowance + rounding)
     if cascade.input_tells_branch:
-        goal = options.goal(states, process.allowance)
         information = entropy_rate(outputs, goal).shifted(-outputs.noise_entropy)
     else:
-        terms = outputs, cascade.inputs(), cascade.with_inputs(outputs)
-        rounding = 2 * (process.allowance - process.table.error)
-        goal = options.goal(states, process.allowance + rounding)
+        terms = outputs, inputs, cascade.with_inputs(outputs)
         inexact, sampled = sum(not t.is_unifilar for t in terms), sum(map(is_sampled, terms))
         share = goal.share(of_width=1 / max(inexact, 1), of_budget=1 / max(sampled, 1))
         h_y, h_x, h_xy = (entropy_rate(term, share) for term in terms)
-        information = h_y.plus(h_x).minus(h_xy).widened(rounding, is_proved=True)
-    solution = process.allowed_for(information).within(0, np.inf)
+        information = h_y.plus(h_x).minus(h_xy)
+    solution = process.allowed_for(information.within(0, inputs.path_entropy))
+    solution = solution.widened(rounding, is_proved=True).within(0, np.inf)
     return solution.fields(options.tolerance_for(states), options.unit)
 
 

@@ -92,6 +92,6 @@ def _solve(p: Model, q: Model, options: Options) -> tuple[Solution, int]:
     size = max(first.states, second.states) ** 2 * first.outputs
     at_most("states squared times outputs", size, MAX_KERNEL)
     allowance = table.error + 8 * EPSILON * (1 + marginal + np.log(size))
-    states = divergence_states(first, second)
+    states = divergence_states(first, second, options.budget)
     solution = divergence_rate(first, second, options.goal(states, allowance)).shifted(marginal)
     return solution.widened(allowance, is_proved=not table.error).within(0, np.inf), states

@@ -42,16 +42,16 @@ def divergence_rate(first: Trellis, second: Trellis, goal: Goal) -> Solution:
     check_within_range(first, second)
     if _is_markov(second):
         return exactly(_markov_cross_entropy(first, second)).minus(entropy_rate(first, goal))
-    if _suits_collocation(first, second):
+    if _suits_collocation(first, second, goal.budget):
         half = goal.share(of_width=1 / 2, of_budget=1)
         bracket = collocation.cross_entropy(first, _bounded(second), half.aim)
         return Solution(bracket, "residual", "collocation").minus(entropy_rate(first, half))
     return Solution(sample(Divergence(first, second), goal), "statistical", "sampling")
 
 
-def divergence_states(first: Trellis, second: Trellis) -> int:
+def divergence_states(first: Trellis, second: Trellis, budget: float) -> int:
     """The size of the problem that `divergence_rate` leaves to sampling, if any."""
-    is_direct = _is_markov(second) or _suits_collocation(first, second)
+    is_direct = _is_markov(second) or _suits_collocation(first, second, budget)
     return first.states if is_direct else first.states + second.states
 
 
@@ -64,8 +64,8 @@ def _bounded(trellis: Trellis) -> Trellis:
     return trellis.predictive() if len(trellis.emit) == 2 else trellis
 
 
-def _suits_collocation(first: Trellis, second: Trellis) -> bool:
-    return second.states == 2 and collocation.suits(first, _bounded(second))
+def _suits_collocation(first: Trellis, second: Trellis, budget: float) -> bool:
+    return second.states == 2 and collocation.suits(first, _bounded(second), budget)
 
 
 def _leads_to(trellis: Trellis) -> Array:

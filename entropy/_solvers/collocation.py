@@ -23,7 +23,6 @@ CERTAIN = 40.0  # log-odds beyond this are certainty, to double precision
 MAX_TERMS = 700
 TERM_COST = 2e-9  # nominal seconds for each output and squared term
 COARSEST = -3.0  # log accuracy of the fewest terms whose points resolve the residual
-MAX_CROSS_WORK = 2e9  # of a cross entropy's first fit, in multiplications
 BLOCK = 2**15  # array elements that stay in the cache
 
 
@@ -59,12 +58,12 @@ def cross_entropy(source: Trellis, trellis: Trellis, tolerance: float) -> Bracke
     )
 
 
-def suits(source: Trellis, trellis: Trellis) -> bool:
-    """Whether `cross_entropy` is quick, and the log-odds bounded: a loss grows with them."""
+def suits(source: Trellis, trellis: Trellis, budget: float) -> bool:
+    """Whether `cross_entropy` fits in `budget`, and the log-odds, and so the loss, bounded."""
     interval = _interval(trellis)
-    unknowns = source.states * interval.terms_for(np.log(EPSILON))
-    work = unknowns**2 * (4 * unknowns + trellis.outputs * (2 + 100 / source.states**2))
-    return abs(interval.centre) + interval.radius < CERTAIN and work <= MAX_CROSS_WORK
+    terms, states = interval.terms_for(np.log(EPSILON)), source.states
+    seconds = terms**2 * (trellis.outputs * (6 + 0.2 * states**2) + 0.3 * terms * states**3) * 1e-9
+    return abs(interval.centre) + interval.radius < CERTAIN and seconds <= max(budget / 2, 0.02)
 
 
 def _interval(trellis: Trellis) -> Interval:

@@ -18,6 +18,7 @@ from entropy._solvers.sampling.gradient import gradient_cost, rate_and_gradient
 RAREST = 1e-13  # no edge's probability falls to 0, so the chain keeps its states
 POINTS_PER_STATE, MIN_POINTS, MAX_POINTS = 48, 24, 900  # in a cloud of beliefs
 SMALLEST_RATE = 1e-6  # by which the rate is scaled, in nats
+MIN_POINTS_PER_STATE = 3  # with fewer, the weights cannot be made stationary
 MAX_RANDOM_STARTS = 8
 POLISHING = 80  # evaluations that the budget should allow
 ROUND = 25  # evaluations before the variables are scaled anew
@@ -47,19 +48,23 @@ class _Term(NamedTuple):
 def search(
     cascade: Cascade,
     outputs: Trellis,
+    guess: Array | None,
     budget: float,
     rng: np.random.Generator,
     report: Callable[[float], None],
 ) -> Found:
-    """`outputs` is the cascade's own trellis, and `budget` is in nominal seconds."""
+    """`outputs` is the cascade's own trellis. A `guess` takes the place of the rough ascents."""
     edges, states = len(cascade.source.tails), len(cascade.source.names)
     if edges == states:
         return Found(np.ones(edges), 0.0, has_settled=True)
     ascent = _Ascent(cascade, outputs, int(rng.integers(2**32)), lambda s: report(s / budget))
+    fewest = max(MIN_POINTS, MIN_POINTS_PER_STATE * outputs.states)
     points = min(POINTS_PER_STATE * outputs.states, MAX_POINTS)
-    while points > MIN_POINTS and ascent.cost(points) * POLISHING > budget:
+    while points > fewest and ascent.cost(points) * POLISHING > budget:
         points = int(0.9 * points)
-    rough = max(MIN_POINTS, points // 4)
+    if guess is not None:
+        return ascent.climb(guess, points, FINE, until=budget)
+    rough = max(fewest, points // 4)
     best = ascent.climb(np.ones(edges), rough, ROUGH, until=budget / 2)
     for _ in range(min(1 + (edges - states) // 2, MAX_RANDOM_STARTS)):
         if ascent.spent < budget / 3:

@@ -44,12 +44,15 @@ def rate_and_gradient(trellis: Trellis, points: int, seed: int) -> tuple[float, 
 
 def gradient_cost(trellis: Trellis, points: int) -> float:
     """In nominal seconds."""
+    states, outputs = trellis.states, trellis.outputs
+    chain = 5e-4 + 3e-5 * states + 2e-9 * states**3
     if trellis.is_unifilar:
-        return 1e-3
-    pairs = points**2 * trellis.outputs * (1 + 2 / POINTS_PER_TERM) * (5 + 0.15 * trellis.states)
-    steps = 2 * points * trellis.outputs * trellis.states * (10 + 0.1 * trellis.states)
+        return chain
+    pairs = points**2 * outputs * (1 + 2 / POINTS_PER_TERM) * (5 + 0.15 * states)
+    steps = 2 * (points + states) * outputs * states * (10 + 0.1 * states)
+    thinning = points * (points * (60 + 1.5 * states) + 1000 * states)
     sampling = 8 * points * MEMORY * (100e-9 + step_cost(trellis))
-    return 0.015 + sampling + (pairs + steps + 60 * points**2) * 1e-9
+    return 0.012 + 3 * chain + sampling + (pairs + steps + thinning) * 1e-9
 
 
 def _clouds(trellis: Trellis, points: int, seed: int) -> tuple[Cloud, Cloud]:

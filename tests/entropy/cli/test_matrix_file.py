@@ -52,6 +52,7 @@ def read(tmp_path):
         "bad,good,from\n0.05,0.95,good\n0.9,0.1,bad",
         "1,0,from\n0.05,0.95,0\n0.9,0.1,1",
         ",state,bad,good\n0,good,0.05,0.95\n1,bad,0.9,0.1",
+        ",bad,good\n,%,%\ngood,5%,95%\nbad,90%,10%",
         ",good,bad\n0,0.95,0.05\n1,0.1,0.9",
         "Übergänge\nschön;0,95;0,05\ntrüb;0,1;0,9".encode("cp1252"),
     ],
@@ -82,7 +83,7 @@ def test_labels_that_nearly_match_are_shown(read, transition, emission, odd):
         read(transition, emission)
 
 
-def test_a_first_row_that_may_be_labels_is_not_guessed(tmp_path):
+def test_a_channel_s_rows_are_not_guessed(tmp_path):
     def rows(text):
         (tmp_path / "W.csv").write_text(text)
         return len(read_array(tmp_path / "W.csv", CHANNEL)[0])
@@ -91,6 +92,9 @@ def test_a_first_row_that_may_be_labels_is_not_guessed(tmp_path):
     assert rows("low,high\n0,1\n1,0\n.3,.7") == 3
     with pytest.raises(ValueError, match=r"line 1 .* may be column labels or a row"):
         rows("0,1\n1,0\n.3,.7")
+    for text in ("O.9,.1\n1,0\n.3,.7", "1,0\n.3,.7\n.9,", "#DIV/0!,.1\n1,0\n.3,.7"):
+        with pytest.raises(ValueError, match="damaged row"):
+            rows(text)
 
 
 def test_rows_of_zeros_and_ones_are_not_labels(read):

@@ -130,7 +130,7 @@ def many_outputs():
         for effort in (0.01, 0.5):
             result, seconds = timed(partial(entropy.rate, *model, effort=effort))
             print(
-                f"40 states, 10,000 outputs, stay {stay}, effort {effort}: {seconds:.2f} s, bracket "
+                f"40 x 10,000, stay {stay}, effort {effort}: {seconds:.2f} s, bracket "
                 f"{result.upper - result.lower:.1e}; plain {plain_simulation(*model, seconds):.1e}"
             )
 

@@ -1,5 +1,6 @@
 """Numbers, ranges, sources and channels, as they are typed on the command line."""
 
+import re
 import sys
 from collections.abc import Callable
 from decimal import Decimal
@@ -126,7 +127,7 @@ def constraint_of(text: str | None) -> RunLength | None:
 
 def source_of(flag: str, text: str | None, shape: Shape = SQUARE) -> Swept:
     """Flip probabilities, or a file."""
-    if text is not None and (Path(text).suffix[1:2].isalpha() or Path(text).is_file()):
+    if text is not None and not re.fullmatch(r"[-+\d.,:/eE ]+(:log)?", text):
         return file_of(Path(text), shape)
     return flip_probabilities(flag, text)
 

@@ -77,9 +77,9 @@ Plot = Annotated[Path | None, _option("Draw the sweep into this .png, .pdf or .s
 def _add_two_state_command(name: str, summary: str, parameter: str, meaning: str) -> None:
     flag = "--" + parameter.replace("_", "-")
 
-    @app.command(name, help=f"The entropy rate of a two-state chain through {summary} channel.")
+    @app.command(name, help=f"The entropy rate through {summary} channel.")
     def command(
-        epsilon: Annotated[str, _swept("The chain's flip probability.")],
+        epsilon: Annotated[str, _swept("The two-state chain's flip probability.")],
         level: Annotated[str, _swept(meaning, flag)],
         tolerance: Tolerance = None,
         unit: Unit = "bits",
@@ -147,7 +147,7 @@ def information(
     table: Csv = None,
     plot: Plot = None,
 ) -> None:
-    """The information rate between a channel's input and its output."""
+    """The information rate from a channel's input to output."""
     arguments = [channel_of("--channel", channel), source_of("--source", source, HISTORIES)]
     options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
     answer("information rate", information_rate, arguments, Output(json, table, plot), **options)
@@ -170,7 +170,7 @@ def best_input(
     table: Csv = None,
     plot: Plot = None,
 ) -> None:
-    """The best Markov input, whose rate is a lower bound on capacity."""
+    """The best Markov input: a lower bound on capacity."""
     orders = Swept.over("order", whole_numbers("--order", order)) if order else Swept.fixed(None)
     arguments = [channel_of("--channel", channel), orders, Swept.fixed(constraint_of(run_length))]
     options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}

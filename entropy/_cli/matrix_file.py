@@ -105,14 +105,14 @@ def _of_shape(matrix: Matrix, shape: Shape) -> Matrix:
 
 
 def _with_one_set_of_states(matrix: Matrix) -> Matrix:
-    """Beside named states, 0, 1, ... in order are the default labels that pandas writes."""
+    """Labels on one side serve both. Beside names, 0, 1, ... are only pandas's defaults."""
     counting = list(range(len(matrix)))
     rows, columns = (list(map(key, labels)) for labels in (matrix.row_labels, matrix.column_labels))
-    if rows and columns and set(rows) != set(columns):
-        if rows == counting:
-            return replace(matrix, row_labels=[])
-        if columns == counting:
-            return replace(matrix, column_labels=[])
+    differ = set(rows) != set(columns)
+    if not rows or (columns and differ and rows == counting):
+        return replace(matrix, row_labels=matrix.column_labels)
+    if not columns or (differ and columns == counting):
+        return replace(matrix, column_labels=matrix.row_labels)
     try:
         positions(*matrix.axes[::-1], ("the columns", "the rows"))
     except ValueError as error:
@@ -187,17 +187,11 @@ def _from_text(path: Path, shape: Shape) -> Matrix:
         heads = line is body[0] and len(numbers) == len(columns) and _could_label(numbers)
         if tuple(line.values) != columns and not heads:
             raise ValueError(f"{line} does not have {len(columns)} numbers where the other rows do")
-    matrix, places = _labelled(
-        body, shape, any(len([*filter(None, line.cells)]) > 1 for line in above[-1:])
-    )
+    has_heading = any(sum(map(bool, line.cells)) > 1 for line in above[-1:])
+    matrix, places = _labelled(body, shape, has_heading)
     if not matrix.column_labels:
-        headings = (  # a row of units repeats itself, and so loses to the labels
-            _spaced_heading(line, places, matrix.row_labels)
-            if delimiter == " "
-            else _heading(line, places)
-            for line in reversed(above)
-        )
-        matrix = replace(matrix, column_labels=max(headings, key=lambda h: len(set(h)), default=[]))
+        heading = _column_labels(above, delimiter, places, matrix.row_labels)
+        matrix = replace(matrix, column_labels=heading)
     if damaged := [line for line in below if line.values and _could_label(matrix.values[0])]:
         raise ValueError(
             f"{damaged[0]} may be a damaged row, and {matrix.lines[0]} column labels; mend it, "
@@ -255,6 +249,17 @@ def _starts_with_labels(
     return False
 
 
+def _column_labels(
+    above: list[_Line], delimiter: str, places: list[int], row_labels: list[str]
+) -> list[str]:
+    """From the nearest line that could hold them. A row of units repeats itself, and so loses."""
+    headings = [
+        _spaced_heading(line, places, row_labels) if delimiter == " " else _heading(line, places)
+        for line in reversed(above)
+    ]
+    return max(headings, key=lambda heading: len(set(heading)), default=[])
+
+
 def _heading(line: _Line, places: list[int]) -> list[str]:
     """The column labels that a line holds, with or without a corner, or none if it is a title."""
     cells = [cell for cell in line.cells if cell]
@@ -272,9 +277,8 @@ def _spaced_heading(line: _Line, places: list[int], row_labels: list[str]) -> li
     in_order = sorted(row_labels, key=line.text.rfind)
     if in_order and " ".join(words).endswith(" ".join(in_order)):
         return in_order
-    return (
-        words if len(words) > len(places) and set(words) & set(" ".join(row_labels).split()) else []
-    )
+    names_a_state = not set(words).isdisjoint(" ".join(row_labels).split())
+    return words if names_a_state and len(words) > len(places) else []
 
 
 def _could_label(numbers: Array) -> bool:

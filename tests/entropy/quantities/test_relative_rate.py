@@ -49,6 +49,17 @@ def test_independent_parts_add_though_one_rarely_flips():
     assert result.upper - result.lower < 1e-3
 
 
+def test_a_filter_that_chance_seldom_takes_to_its_other_end(monkeypatch):
+    """A v fitted only where the paths go has a tiny residual here, and a wrong average."""
+    first = [[0.95, 0.05], [0.03, 0.97]], [[0.07, 0.93], [0.45, 0.55]]
+    second = [[1 - 4e-5, 4e-5], [3e-5, 1 - 3e-5]], [[0.4, 0.6], [0.77, 0.23]]
+    expected = entropy.relative_rate(first, second)
+    monkeypatch.setattr("entropy._solvers.collocation.suits", lambda *_: False)
+    result = entropy.relative_rate(first, second, effort=0.2)
+    assert (expected.method, result.method) == ("collocation", "sampling")
+    assert holds(result, expected)
+
+
 def test_many_outputs_are_simulated():
     """Both models split each output in the same random way, which changes nothing."""
     rng = np.random.default_rng(0)

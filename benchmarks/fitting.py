@@ -1,41 +1,27 @@
-"""How well a link fitted to 100 frames detects, on the true model and on Jakes fading."""
+"""A fit to 50 frames of 200 symbols, at SIR 3 dB on 2 antennas: its SNR, and its CPU time."""
 
-import math
+import itertools
 import time
-
-from scipy.special import j0
 
 import hmmjoint as hj
 
-DOPPLER = 0.005
-
-
-def ber(frames, link):
-    return (hj.BeliefPropagation()(frames.received, link).bits != frames.bits).mean()
-
-
-def fitted(link, **fading):
-    received = hj.simulate(link, 100, 200, rng=1, **fading).received
-    start = time.perf_counter()
-    return hj.fit_link(received, like=link, workers=1).link, time.perf_counter() - start
+LAWS = (hj.GaussMarkov(0.99), hj.Jakes(0.005), hj.Jakes(0.02), hj.Jakes(0.04))
 
 
 def main():
-    fitted(hj.Link.from_db(20, 3))  # compiles
-    for sir_db in (-10, -5, 0, 5, 10, None):
-        link = hj.Link.from_db(20, sir_db, antennas=2)
-        (fit, seconds), frames = fitted(link), hj.simulate(link, 10_000, 200, rng=2)
-        print(
-            f"SIR {sir_db}: {ber(frames, fit) / ber(frames, link):.3f} of true in {seconds:.2f} s"
-        )
-    for snr_db in (5, 10, 15, 20):
-        rule = hj.Link.from_db(snr_db, 3, doppler=DOPPLER, antennas=2)
-        lag_one = hj.Link.from_db(snr_db, 3, correlation=j0(2 * math.pi * DOPPLER), antennas=2)
-        frames = hj.simulate(rule, 30_000, 200, rng=2, fading=hj.Jakes(DOPPLER))
-        links = {"fitted": fitted(rule, fading=hj.Jakes(DOPPLER))[0], "rule": rule, "J0": lag_one}
-        rates = {name: ber(frames, link) for name, link in links.items()}
-        rates["known channel"] = (hj.bounds.known_channel(frames, rule).bits != frames.bits).mean()
-        print(f"Jakes, SNR {snr_db}:", ", ".join(f"{k} {v:.2e}" for k, v in rates.items()))
+    for constellation, law in itertools.product((hj.BPSK, hj.QPSK), LAWS):
+        like = hj.Link.from_db(0, 0, antennas=2, constellation=constellation)
+        found, seconds = [], []
+        for snr_db in (25, 25, 15, 5):  # the first compiles
+            link = hj.Link.from_db(snr_db, 3, fading=law, antennas=2, constellation=constellation)
+            received = hj.simulate(link, 50, 200, rng=snr_db).received
+            start = time.process_time()
+            fit = hj.fit_link(received, like, workers=1)
+            seconds.append(time.process_time() - start)
+            is_open = "noise_variance" in fit.undetermined
+            found.append("undetermined" if is_open else f"{fit.link.snr_db:.1f}")
+        times = ", ".join(f"{each:.1f}" for each in seconds[1:])
+        print(f"{constellation.name} {law}: 25, 15, 5 dB as {', '.join(found[1:])}, in {times} s")
 
 
 if __name__ == "__main__":

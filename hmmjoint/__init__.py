@@ -3,6 +3,7 @@
 from hmmjoint import bounds
 from hmmjoint._coding.ldpc import LDPC, Decoded
 from hmmjoint._coding.turbo import TurboDecoded, TurboReceiver
+from hmmjoint._learning.check import check
 from hmmjoint._learning.fit import Fit, fit_link
 from hmmjoint._learning.rate import InformationRate, information_density, information_rate
 from hmmjoint._model.constellation import BPSK, GAUSSIAN, PSK8, QAM16, QAM64, QPSK, Constellation
@@ -16,6 +17,7 @@ from hmmjoint._receivers.bp import BeliefPropagation
 from hmmjoint._receivers.exact import ExactReceiver
 from hmmjoint._receivers.irc import IRCReceiver
 from hmmjoint._receivers.linear import LinearReceiver
+from hmmjoint._recording.detection import Detection, detect
 from hmmjoint._recording.load import load_recording
 
 __all__ = [
@@ -31,6 +33,7 @@ __all__ = [
     "BeliefPropagation",
     "Constellation",
     "Decoded",
+    "Detection",
     "ExactReceiver",
     "Fading",
     "Fit",
@@ -49,6 +52,8 @@ __all__ = [
     "UserFrames",
     "UserPosterior",
     "bounds",
+    "check",
+    "detect",
     "fit_link",
     "information_density",
     "information_rate",

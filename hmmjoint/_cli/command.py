@@ -1,15 +1,19 @@
 """The options of `python -m hmmjoint detect`, and the order of its steps."""
 
+import logging
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from hmmjoint._engine.outliers import ScaleMismatch
+from hmmjoint._learning.checking.evidence import Mismatch
+from hmmjoint._model.link import Link
 from hmmjoint._model.link_file import read_table
-from hmmjoint._recording import detection, link_file, output
+from hmmjoint._recording import detection, link_text, output
 from hmmjoint._recording.load import load_recording
 from hmmjoint._recording.plot import PLOT_SUFFIXES, plot_track
 
@@ -26,7 +30,7 @@ def _link(text: str, *names: str) -> Any:
 
 @app.callback()
 def _commands() -> None:
-    """Joint detection and channel tracking for two users on fading channels."""
+    """Joint detection and channel tracking on fading channels."""
 
 
 @app.command()
@@ -34,7 +38,7 @@ def detect(
     file: Annotated[Path, typer.Argument(help=".npy, .npz, .mat, SigMF or raw samples.")],
     out: Annotated[Path | None, typer.Option(help="Write the posterior: .npz or .mat.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the channel: .png, .pdf or .svg.")] = None,
-    check: Annotated[bool, typer.Option(help="Refuse pilots that don't fit the data.")] = True,
+    check: Annotated[bool, typer.Option(help="Refuse data that doesn't fit the link.")] = True,
     antennas: Annotated[int | None, _file("Default: what the file shows, or 1.")] = None,
     frame_length: Annotated[int | None, _file("Symbols in a frame. Default: one frame.")] = None,
     offset: Annotated[
@@ -46,24 +50,24 @@ def detect(
     dtype: Annotated[str | None, _file("Of a raw file: int16, uint8, complex128...")] = None,
     link_path: Annotated[Path | None, _link("TOML, as this command prints it.", "--link")] = None,
     pilot_period: Annotated[int | None, _link("Symbols from pilot to pilot. Default: 4.")] = None,
-    constellation: Annotated[str | None, _link("BPSK (default), QPSK, 8-PSK or 16-QAM.")] = None,
+    constellation: Annotated[
+        str | None, _link("BPSK (default), QPSK, 8-PSK, 16-QAM or 64-QAM.")
+    ] = None,
     snr_db: Annotated[float | None, _link("Desired power over noise.")] = None,
     sir_db: Annotated[float | None, _link("Desired over interferer power; inf for none.")] = None,
     correlation: Annotated[float | None, _link("Of the fading, from symbol to symbol.")] = None,
+    doppler: Annotated[float | None, _link("Of Jakes fading, in cycles per symbol.")] = None,
 ) -> None:
     """Detect the bits in a recording of one sample per symbol, and print its link as TOML."""
     if out is not None:
         output.check_target("--out", out, output.RESULT_SUFFIXES, file)
     if plot is not None:
         output.check_target("--plot", plot, PLOT_SUFFIXES, file)
-    table = link_file.with_options(
+    options = {"antennas": antennas, "pilot_period": pilot_period, "constellation": constellation}
+    numbers = {"snr_db": snr_db, "sir_db": sir_db, "correlation": correlation, "doppler": doppler}
+    table = Link.override(
         read_table(link_path) if link_path else {},
-        antennas=antennas,
-        pilot_period=pilot_period,
-        constellation=constellation,
-        snr_db=snr_db,
-        sir_db=sir_db,
-        correlation=correlation,
+        {key: value for key, value in {**options, **numbers}.items() if value is not None},
     )
     received = load_recording(
         file,
@@ -77,17 +81,43 @@ def detect(
     )
     if out is not None:
         output.check_room(out, received.size)
-    told = link_file.told_link(table | {"antennas": received.shape[-1]})
-    link, standard_errors, posterior, is_unconfirmed = detection.detect(received, told, check=check)
-    if is_unconfirmed:
+    like, fixed = link_text.partial_link(table | {"antennas": received.shape[-1]})
+    with _progress():
+        found = detection.detect(received, like, fixed=fixed, check=check)
+    if check and not found.fit.confirmed:
         _say("note: the recording is too short or weak to confirm the pilots")
-    text = link_file.format_link(link, standard_errors)
+    posterior, text = found.posterior, link_text.fitted_text(found.fit)
     with ExitStack() as drafts:
         if out is not None:
             output.write_result(drafts.enter_context(output.replacing(out)), posterior, text)
         if plot is not None:
             plot_track(drafts.enter_context(output.replacing(plot)), posterior, file.name)
-    print(f"{text}\n{detection.summary(posterior)}")
+    print(f"{text}\n{link_text.summary(found)}")
+
+
+@contextmanager
+def _progress() -> Iterator[None]:
+    """On a terminal, show the step that is under way and the time so far."""
+    from rich import progress
+    from rich.console import Console
+
+    console, log = Console(stderr=True), logging.getLogger("hmmjoint")
+    columns = progress.SpinnerColumn(), progress.TimeElapsedColumn(), "{task.description}"
+    display = progress.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    )
+    task = display.add_task("")
+
+    class Steps(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            display.update(task, description=record.getMessage())
+
+    with display, ExitStack() as undo:
+        undo.callback(log.setLevel, log.level)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler := Steps())
+        undo.callback(log.removeHandler, handler)
+        yield
 
 
 def _say(message: str) -> None:
@@ -102,6 +132,8 @@ def main(arguments: list[str] | None = None) -> int:
     except typer.TyperException as error:
         _say(f"error: {error.format_message()}")
         return 2
+    except Mismatch as error:
+        _say(f"error: {error} (--no-check skips this)")
     except ScaleMismatch as error:
         _say(f"error: {error.finding}. Leave the powers out of the link to have them fitted")
     except MemoryError:

@@ -1,31 +1,38 @@
 """Learn a link from its samples and pilots, by maximum likelihood."""
 
+import logging
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
-from hmmjoint._engine import runner
-from hmmjoint._engine.budget import automatic
-from hmmjoint._engine.observation import Observation, observe_unscreened, require_reference
-from hmmjoint._engine.outliers import POLICIES, screen_powers, thresholds_for
-from hmmjoint._learning import maximum_likelihood
+from hmmjoint._engine.observation import (
+    Observation,
+    observe,
+    observe_unscreened,
+    require_reference,
+)
+from hmmjoint._engine.outliers import POLICIES, ScaleMismatch
+from hmmjoint._learning import idle, moments, selection
+from hmmjoint._learning.checking.evidence import Mismatch
+from hmmjoint._learning.checking.pilots import PilotCheck
+from hmmjoint._learning.excerpt import Excerpt, excerpt_of
+from hmmjoint._learning.idle import Flags
+from hmmjoint._learning.parameters import FRONT_END, free_levels, held_names
+from hmmjoint._learning.search import Search
+from hmmjoint._learning.uncertainty import standard_errors
+from hmmjoint._model.constellation import Constellation
 from hmmjoint._model.link import Link
 
-Vector = NDArray[np.float64]
+_log = logging.getLogger("hmmjoint")
 
-QUANTITIES = ("correlation", "power", "interferer_power", "noise_variance")
-_RATIOS = {"sir_db": "interferer_power", "snr_db": "noise_variance"}
-_START = np.array([0.05, 0.5, 0.4, 0.1])  # of theta = (1 - a, P, P', N0), at unit total power
-_LEAST, _GREATEST = 1e-9, 100  # of each, likewise
-_DEMANDING = np.array([0.02, 1, 0.5, 0.01])  # the theta that sets the number of components
 _LEAST_SAMPLES = 8
 _POWER_RANGE = (1e-80, 1e80)
-_PIECE = 4096  # symbols
+_SEARCHED_SYMBOLS = 3500  # enough to show any change of model that matters to a receiver
+_MISLED = 0.05  # the share of a search's samples that may have been wrongly taken as idle or busy
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +42,33 @@ class Fit:
     Attributes
     ----------
     link : Link
+        All that was learned. Any receiver takes it, with the samples as they are.
     standard_errors : dict
-        Of "correlation", "power", "interferer_power" (if there is an interferer) and
-        "noise_variance", from the Fisher information; 0 if fixed.
+        Of "noise_variance", "break_probability" and each user's "power", "correlation" (at lag 1),
+        "doppler", "k_db" and "frequency_offset", where the link has them. Other users' keys start
+        with "interferer_", "third_" or "fourth_". An error is 0 for what was fixed, and infinite
+        for what is `undetermined`.
     log_likelihood : float
-        log p(y) of all frames, in nats.
+        log p(y) of the samples that were not left out, in nats.
     missing : array of bool, (..., symbols)
-        The samples that were left out.
+        The samples that were left out: masked ones, zeros, impulses and the `idle` ones.
+    idle : array of bool, (..., symbols)
+        Where the desired user is not on the air.
+    confirmed : bool
+        Whether the check ran and saw the pilots.
     """
 
     link: Link
     standard_errors: dict[str, float]
     log_likelihood: float
     missing: NDArray[np.bool_]
+    idle: NDArray[np.bool_]
+    confirmed: bool
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """What the data can't tell. The link's numbers for these serve a receiver, and no more."""
+        return tuple(name for name, error in self.standard_errors.items() if error == math.inf)
 
 
 def fit_link(
@@ -55,25 +76,35 @@ def fit_link(
     like: Link,
     *,
     fixed: Collection[str] = (),
+    check: bool = True,
     outliers: str = "erase",
-    max_symbols: int | None = 200_000,
+    max_symbols: int | None = 50_000,
     workers: int | None = None,
 ) -> Fit:
-    """Fit the correlation (one for both users), the powers and the noise variance.
+    """Learn the interference, each user's fading and power, the noise and the front end.
 
     Parameters
     ----------
     received : array_like of complex, (..., symbols, antennas)
         At any scale. It may be masked.
     like : Link
-        Gives the pilots, the constellations, the antennas and whether there is an interferer.
+        Gives the antennas, the pilots and the desired user's constellation. The rest of it is the
+        first candidate.
     fixed : collection of str
-        What to take from `like` rather than fit: any key of `Fit.standard_errors`, "snr_db" or
-        "sir_db".
+        What to take from `like` rather than fit: a key of `Fit.standard_errors`, "snr_db",
+        "sir_db", "dc_offset", "antenna_gains", or "interference" for the number of interferers
+        and their constellations. "fading" and "frequency_offset" hold every user's, unless they
+        start with "desired_", "interferer_" and so on. "correlation", "doppler" and "k_db" mean
+        "fading".
+    check : bool
+        Raise ValueError if the data contradicts the pilots or the constellation, or if the fitted
+        link fails on held-out pilots.
     outliers : {"erase", "keep"}
-        Whether to leave out impulses and zeros. They are found once, from the signal's own power.
+        Whether to leave out impulses, zeros and idle stretches.
     max_symbols : int or None
         Beyond this many, the fit and its errors come from an evenly spread excerpt.
+    workers : int, optional
+        Threads; by default one per core.
 
     Examples
     --------
@@ -85,110 +116,96 @@ def fit_link(
     """
     _checks.instance("like", like, Link)
     _checks.one_of("outliers", outliers, POLICIES)
+    _checks.one_of("check", check, (True, False))
     if max_symbols is not None:
         _checks.whole_number("max_symbols", max_symbols, _LEAST_SAMPLES)
-    fixed = {fixed} if isinstance(fixed, str) else set(fixed or ())
-    _checks.known_keys("fixed", fixed, (*QUANTITIES, *_RATIOS))
-    seen = observe_unscreened(received, like, workers)
-    require_reference(seen, like)
-    power = _mask_and_measure(seen, like, outliers, workers)
-    excerpt, excerpt_like = _excerpt(seen, like, max_symbols)
-    unit = np.array([1, power, power, power])
-    start, groups = _free_groups(like, fixed, _START * unit)
-    lead = groups.argmax(axis=1)
-    limits = np.array([np.full(len(lead), _LEAST), np.where(lead, _GREATEST, 1)])
-    bounds = np.log(limits * unit[lead] / start[lead])
-    # One budget for every trial link, or the likelihood would jump between them.
-    budget = automatic(_link(like, _DEMANDING, ()))
-    recipe = runner.Recipe(budget=budget)
-    by_symbol = replace(recipe, wanted=frozenset({"log_likelihood_terms"}))
-
-    def theta(x: Vector) -> Vector:
-        return start * np.exp(x @ groups)
-
-    def terms(x: Vector) -> Vector:
-        trial = _link(excerpt_like, theta(x), fixed)
-        return runner.run(excerpt, trial, by_symbol, workers)["log_likelihood_terms"].ravel()
-
-    def restraint(x: Vector) -> float:
-        """At high SNR only P (1 - a) is plain, and a search can wander far along that ridge."""
-        return (
-            excerpt.missing.size * math.log(_link(like, theta(x), fixed).total_power / power) ** 2
+    held = held_names(fixed, like)
+    seen = _screened(received, like, outliers, workers)
+    whole, rough = Excerpt(seen, workers), moments.with_front_end(like, seen, held)
+    if not free_levels(like, held) and _is_of_another_scale(seen, rough, workers):
+        # Any other term would only make up for that. A receiver will refuse the link.
+        held, check = (
+            held | held_names(["frequency_offset", "break_probability", *FRONT_END], like),
+            False,
         )
+    else:
+        like = rough
+    is_idle = idle.quiet_stretches(whole, like) & (outliers == "erase")
+    pilots = None
+    if check and like.desired.known_symbols(seen.n_symbols).any():
+        _log.info("checking the pilots")
+        pilots = PilotCheck(whole.samples(like) * ~is_idle[..., None], like)
 
-    best, errors = maximum_likelihood.search(terms, restraint, bounds)
-    link = _link(like, theta(best), fixed)
-    absolute = theta(best) * np.where(groups.T, errors, 0).sum(axis=1)
-    named = dict(zip(QUANTITIES, absolute.tolist(), strict=True))
-    if like.interferer is None:
-        del named["interferer_power"]
-    log_likelihood = float(runner.run(seen, link, recipe, workers)["log_likelihood"].sum())
-    return Fit(link, named, log_likelihood, seen.unflattened(seen.missing))
+    def search_without(left_out: Flags) -> Search:
+        most = min(_SEARCHED_SYMBOLS, max_symbols or _SEARCHED_SYMBOLS)
+        return selection.choose_model(excerpt_of(seen, left_out, like, most, workers), like, held)
 
-
-def _link(like: Link, theta: Vector, fixed: Collection[str]) -> Link:
-    decay, power, interferer_power, noise = theta.tolist()
-    shared: Any = {} if "correlation" in fixed else {"correlation": max(1 - decay, 0.0)}
-    pairs = zip(like.users, (power, interferer_power), strict=False)
-    users = tuple(replace(user, power=level, **shared) for user, level in pairs)
-    return replace(like, users=users, noise_variance=noise)
-
-
-def _mask_and_measure(seen: Observation, like: Link, outliers: str, workers: int | None) -> float:
-    """Mark the outliers in `seen`, and return the mean power per antenna of what is left."""
-    from scipy.special import gammaincinv
-
-    with np.errstate(over="ignore", invalid="ignore"):
-        powers = np.square(abs(seen.received), dtype=float).sum(axis=-1)
-    heard = ~seen.missing & (powers > 0)
-    busy = heard.copy()
-    for user in like.users:  # silence would pull the typical power down
-        busy[:, np.flatnonzero(np.array(user.preamble[: seen.n_symbols]) == 0)] = False
-    powers = powers[busy if np.count_nonzero(busy) >= _LEAST_SAMPLES else heard]
-    if len(powers) < _LEAST_SAMPLES:
-        raise ValueError(
-            f"received has too few samples to fit a link: {len(powers)} are neither zero nor masked"
-        )
-    typical = np.median(powers) / gammaincinv(like.antennas, 0.5)  # impulses don't move a median
-    _checks.real_number("the power of received", float(typical), *_POWER_RANGE)
+    search = search_without(is_idle)
     if outliers == "erase":
-        share = typical / len(like.users)
-        limits = thresholds_for(_link(like, np.array([1, share, share, _LEAST * typical]), ()))
-        screen_powers(seen.received, seen.missing, limits, workers)
-        powers = powers[powers <= limits.suspect]
-    return float(powers.mean()) / like.antennas
+        guess, is_idle = is_idle, _idle(whole, search.link, is_idle)
+        if np.count_nonzero(guess != is_idle) > _MISLED * (whole.size - np.count_nonzero(is_idle)):
+            search = search_without(is_idle)
+    rival = selection.likelier_constellation(search) if check else None
+    selection.finish(search, excerpt_of(seen, is_idle, like, max_symbols, workers))
+    confirmed = _verdict(search, pilots, rival)
+    missing = seen.missing | is_idle
+    terms = Excerpt(replace(seen, missing=missing), workers).terms(search.link, smooth=False)
+    missing, is_idle = seen.unflattened(missing), seen.unflattened(is_idle)
+    return Fit(
+        search.link, standard_errors(search), float(terms.sum()), missing, is_idle, confirmed
+    )
 
 
-def _excerpt(seen: Observation, like: Link, max_symbols: int | None) -> tuple[Observation, Link]:
-    """Evenly spread frames. Long ones are first cut into pieces, which lose the preamble."""
-    received, missing = seen.received, seen.missing
-    if max_symbols is None or missing.size <= max_symbols:
-        return seen, like
-    length = -(-_PIECE // like.period) * like.period
-    skip = -(-max(len(user.preamble) for user in like.users) // like.period) * like.period
-    pieces = (seen.n_symbols - skip) // length
-    if pieces > 1 and any(like.desired.pilots):
-        stretch = slice(skip, skip + pieces * length)
-        received = received[:, stretch].reshape(-1, length, like.antennas)
-        missing = missing[:, stretch].reshape(-1, length)
-        like = replace(like, users=tuple(user.starting_at(skip) for user in like.users))
-    useful = np.flatnonzero(~missing.all(axis=1))
-    count = min(len(useful), max(1, max_symbols // missing.shape[1]))
-    pool = Observation(received, missing, seen.priors, missing.shape[:1])
-    return pool.only(useful[np.arange(count) * len(useful) // count]), like
+def _is_of_another_scale(seen: Observation, link: Link, workers: int | None) -> bool:
+    try:
+        observe(moments.heard(seen), link, "erase", workers)
+    except ScaleMismatch:
+        return True
+    return False
 
 
-def _free_groups(like: Link, fixed: set[str], guess: Vector) -> tuple[Vector, NDArray[np.bool_]]:
-    """Where theta starts, and which of its entries each free factor scales."""
-    given = np.array([1, like.desired.power, like.users[-1].power, like.noise_variance])
-    tied = {"power", *(name for ratio, name in _RATIOS.items() if ratio in fixed)}
-    absent = set() if like.interferer else {"interferer_power"}
-    start, groups = guess.copy(), []
-    for names in [tied, *({name} for name in QUANTITIES if name not in tied)]:
-        members = np.isin(QUANTITIES, list(names - absent))
-        if (names - absent) & fixed:
-            start[members] = given[members]
-        elif members.any():
-            start[members] = given[members] * (guess[members].sum() / given[members].sum())
-            groups.append(members)
-    return start, np.array(groups, bool).reshape(-1, len(QUANTITIES))
+def _idle(whole: Excerpt, link: Link, guess: Flags) -> Flags:
+    """If all of it seems idle the link is wrong, which is for the check to say."""
+    _log.info("looking for idle stretches")
+    found = idle.idle_stretches(whole, link)
+    return guess if whole.size - np.count_nonzero(found) < _LEAST_SAMPLES else found
+
+
+def _verdict(search: Search, pilots: PilotCheck | None, rival: Constellation | None) -> bool:
+    """Raise the most basic mismatch, or return whether the pilots were seen."""
+    tests, confirmed = [], False
+    if pilots is not None:
+        tests = pilots.held_out(search.excerpt, search.link)
+        confirmed = pilots.confirm(tests, search.excerpt.aligned(search.link), _is_known(search))
+    if rival is not None:
+        raise Mismatch(
+            f"the constellation doesn't fit the recording: its data symbols look like {rival.name},"
+            f" not {search.like.desired.constellation.name or 'the points given'}"
+        )
+    for test in tests:
+        test.require_honest_llrs()
+    return confirmed
+
+
+def _screened(received: ArrayLike, like: Link, outliers: str, workers: int | None) -> Observation:
+    """The samples, with impulses and zeros marked as missing, if there is enough in them to fit."""
+    seen = observe_unscreened(received, like, workers, outliers)
+    require_reference(seen, like)
+    samples = moments.heard(seen)
+    if (count := np.count_nonzero(samples.any(axis=-1))) < _LEAST_SAMPLES:
+        raise ValueError(
+            f"received has too few samples to fit a link: {count} are neither zero nor masked"
+        )
+    if len(dead := np.flatnonzero(~samples.any(axis=(0, 1)))):
+        raise ValueError(f"antenna {dead[0]} of received holds only zeros: leave it out")
+    with np.errstate(over="ignore"):
+        power = float(moments.mean_power(samples).mean())
+    _checks.real_number("the power of received", power, *_POWER_RANGE)
+    return seen
+
+
+def _is_known(search: Search) -> bool:
+    """Whether the caller has vouched for the ratios of the powers, and for the fading."""
+    n_levels = len(search.like.users) + 1
+    is_rigid = all(len(group) == n_levels for group in free_levels(search.like, search.held))
+    return is_rigid and not search.is_free(0, "fading")

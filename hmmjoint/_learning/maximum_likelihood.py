@@ -1,76 +1,105 @@
-"""Maximise a log-likelihood over the logs of positive parameters, without gradients.
+"""Maximise a log-likelihood by scoring, with the information that its terms' own scores give.
 
-Merging makes the likelihood slightly rough, which defeats small finite differences.
+That is the method of Berndt, Hall, Hall and Hausman. Merging makes the likelihood slightly rough,
+so the differences that stand for derivatives are wide.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
-Terms = Callable[[Vector], Vector]  # log p(y[t] | earlier y), for every sample
+from hmmjoint._learning.parameters import Parameter
+from hmmjoint._model.link import Link
 
-_TOLERANCE = 0.05  # nats; being one standard error off costs 0.5
-_RESTARTS = 6
-_STEP = 0.15
-_DETECTABLE = 4.0  # the squared change in the terms that stands clear of the roughness
+Vector = NDArray[np.floating]
+Terms = Callable[[Link], Vector]  # log p(y[t] | earlier y), (frames, symbols)
+
+_OUTLYING, _SMALL = 10, 1.0  # a frame's squared change, against the median's and outright
+_LONGEST_STEP, _FARTHEST, _MOST_DOUBLINGS = 1.0, 4.0, 5
+_TOLERANCE = 0.5  # nats: the cost of being one standard error off
+_OPTIMISM = 4  # how much more than a step promises may yet be gained
 
 
-def search(
-    terms: Terms, restraint: Callable[[Vector], float], bounds: Vector
-) -> tuple[Vector, Vector]:
-    """The best logs within `bounds[side, parameter]`, and the parameters' relative errors.
+class Trial(NamedTuple):
+    link: Link
+    terms: Vector
 
-    The first search starts from 0, with `restraint` as a penalty. Later ones start from a simplex
-    shaped like the uncertainty, so that they can follow a ridge.
-    """
-    n = bounds.shape[1]
-    if n == 0:
-        return np.zeros(0), np.zeros(0)
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.terms.sum())
 
-    def misfit(x: Vector) -> float:
-        return -terms(x).sum()
 
-    x, _ = _nelder_mead(lambda x: misfit(x) + restraint(x), np.zeros(n), -np.eye(n), bounds, 1.0)
-    value = misfit(x)
-    for _ in range(_RESTARTS):
-        variances, axes = np.linalg.eigh(_covariance(terms, x, bounds[1]))
-        steps = (axes * np.sqrt(16 * variances.clip(0, 1 / 16))).T
-        x, lower = _nelder_mead(misfit, x, steps, bounds, _TOLERANCE)
-        value, gain = lower, value - lower
-        if gain < 2:
+def climb(
+    terms: Terms, trial: Trial, parameters: Sequence[Parameter], steps: int, goal: float = -math.inf
+) -> Trial:
+    """Take up to so many steps. Give up as soon as the log-likelihood `goal` is out of reach."""
+    for count in range(steps if parameters else 0):
+        side = (-1) ** count
+        slopes = _slopes(terms, trial, parameters, side)
+        information = _information(slopes)
+        # A one-sided difference holds half the curvature, which the information gives back.
+        gradient = slopes.sum(axis=1) + side * _differences(parameters) * information.diagonal() / 2
+        step = np.linalg.solve(information + np.eye(len(gradient)), gradient)
+        promise = gradient @ step / 2
+        if promise < _TOLERANCE or trial.log_likelihood + _OPTIMISM * promise < goal:
             break
-    return x, np.sqrt(np.diag(_covariance(terms, x, bounds[1])))
+        step /= max(1, abs(step).max() / _LONGEST_STEP)
+        before, trial = trial, _along(terms, trial, parameters, step, float(gradient @ step))
+        if trial.log_likelihood < before.log_likelihood + _TOLERANCE:
+            break
+    return trial
 
 
-def _nelder_mead(
-    cost: Callable[[Vector], float], x: Vector, steps: Vector, bounds: Vector, tolerance: float
-) -> tuple[Vector, float]:
-    from scipy.optimize import Bounds, minimize
-
-    inward = np.where((x + steps < bounds[0]) | (x + steps > bounds[1]), -steps, steps)
-    simplex = np.clip(np.vstack([x, x + inward]), *bounds)
-    options = {"initial_simplex": simplex, "fatol": tolerance, "xatol": math.inf}
-    result = minimize(
-        cost, simplex[0], method="Nelder-Mead", bounds=Bounds(*bounds), options=options
-    )
-    return result.x, result.fun
+def covariance(terms: Terms, trial: Trial, parameters: Sequence[Parameter]) -> Vector:
+    """Of the parameters, from the Fisher information."""
+    if not parameters:
+        return np.zeros((0, 0))
+    up, down = (_slopes(terms, trial, parameters, side) for side in (1, -1))
+    information = _information((up + down) / 2)
+    return np.linalg.inv(information + 1e-4 * np.eye(len(parameters)))
 
 
-def _covariance(terms: Terms, x: Vector, greatest: Vector) -> Vector:
-    """The inverse of the Fisher information, summed over the terms' uncorrelated scores.
+def _differences(parameters: Sequence[Parameter]) -> Vector:
+    return np.array([parameter.difference for parameter in parameters])
 
-    A parameter too small to matter gets a longer step up, so its error shows how large it could be.
-    """
-    scores = []
-    for axis, room in zip(np.eye(len(x)), greatest - x, strict=True):
-        below, up = terms(x - _STEP * axis), min(_STEP, room)
-        while np.sum((change := terms(x + up * axis) - below) ** 2) < _DETECTABLE and up < room:
-            up = min(up + 1, room)
-        scores.append(change / (math.exp(up) - math.exp(-_STEP)))
-    information = np.inner(scores, scores)
-    scale = np.sqrt(np.diag(information)).clip(min=1e-100)
-    correlation = information / np.outer(scale, scale) + 1e-12 * np.eye(len(x))
-    return np.linalg.inv(correlation) / np.outer(scale, scale)
+
+def _slopes(terms: Terms, trial: Trial, parameters: Sequence[Parameter], side: int) -> Vector:
+    """Of every term, (parameters, terms), by a difference to one side."""
+    moved = (parameter.move(trial.link, side * parameter.difference) for parameter in parameters)
+    changes = np.array([terms(link) - trial.terms for link in moved])
+    # A frame that changes far more than the others is one where the filter has locked differently.
+    sizes = np.square(changes).sum(axis=-1, keepdims=True)
+    changes *= sizes <= _OUTLYING * np.median(sizes, axis=1, keepdims=True) + _SMALL
+    return changes.reshape(len(parameters), -1) / (side * _differences(parameters))[:, None]
+
+
+def _information(slopes: Vector) -> Vector:
+    centred = slopes - slopes.mean(axis=1, keepdims=True)
+    return centred @ centred.T
+
+
+def _along(
+    terms: Terms, trial: Trial, parameters: Sequence[Parameter], step: Vector, slope: float
+) -> Trial:
+    """Far from the top the information is too large, and the step too short: double it."""
+
+    def at(length: float) -> Trial:
+        link = trial.link
+        for parameter, distance in zip(parameters, (length * step).tolist(), strict=True):
+            link = parameter.move(link, distance)
+        return Trial(link, terms(link))
+
+    best = at(1)
+    if best.log_likelihood < trial.log_likelihood:
+        return max(trial, at(1 / 3), key=lambda t: t.log_likelihood)
+    for doublings in range(min(_MOST_DOUBLINGS, int(math.log2(_FARTHEST / abs(step).max())))):
+        # A parabola with this slope is higher at twice the length only if it has kept 2/3 of it.
+        if best.log_likelihood - trial.log_likelihood < 2 / 3 * slope * 2**doublings:
+            break
+        if (further := at(2 ** (doublings + 1))).log_likelihood < best.log_likelihood:
+            break
+        best = further
+    return best

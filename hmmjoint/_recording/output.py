@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmjoint._learning.parameters import USERS
 from hmmjoint._model.posterior import Posterior
 
 FORMAT_VERSION = 1
@@ -50,6 +51,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_result(path: Path, posterior: Posterior, link_text: str) -> None:
     names = ["bits", *(field.name for field in dataclasses.fields(posterior))]
     fields = {name: getattr(posterior, name) for name in names}
+    for name, user in zip(USERS[2:], fields.pop("others") or (), strict=False):
+        fields |= {f"{name}_{key}": value for key, value in vars(user).items()}
     result: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
     result |= {"link": link_text, "format_version": FORMAT_VERSION}
     if path.suffix == ".mat":

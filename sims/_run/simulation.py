@@ -94,7 +94,7 @@ class _Trial:
         self._frames_position = receiver.frames_position()
         if receiver.fit_frames:
             training = scenario.training(receiver.fit_frames)
-            link = hj.fit_link(training.frames.received, like=link).link
+            link = hj.fit_link(training.frames.received, like=link, check=False).link
         self._link = link
 
     def detect(self, batch: Batch) -> Any:

@@ -1,1 +1,1 @@
-"""Whether a recording fits its link: `pilots` runs the tests that the other modules hold."""
+"""Whether a recording has its link's pilots: `pilots` runs the tests of the other modules."""

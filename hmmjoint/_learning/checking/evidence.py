@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmjoint._learning.moments import Samples
 from hmmjoint._model.link import Link
 
 MOST_SAMPLES = 2**18
@@ -29,10 +30,15 @@ FALSE_REFUSAL = 1e-4
 _WINDOW = 16  # symbols that share a covariance
 _LIGHT_LOADING, _HEAVY_LOADING = 0.03, 10.0
 _FARTHEST_PARTNER = 16
+_CLEAR_TURN = 4.5  # the size of a complex score that chance passes about once in 100,000
+_OVERCONFIDENT, _PLAIN_SHARE, _PLAIN_COUNT = 3, 0.02, 10
 _STRETCH_SYMBOLS, _STRETCH_CYCLES = 1024, 16
 
-Samples = NDArray[np.complex128]
 Times = NDArray[np.intp]
+
+
+class Mismatch(ValueError):
+    """The recording contradicts its link."""
 
 
 @dataclass(frozen=True)
@@ -77,24 +83,34 @@ class Views(NamedTuple):
 
 
 def views(received: Samples, link: Link) -> Views:
-    received = received.reshape(-1, *received.shape[-2:])
+    """Of `received[frame, symbol, antenna]`, less any frequency offset that the pilots show."""
     n_symbols, user = received.shape[1], link.desired
     cycle, start = max(len(user.pilots), 1), len(user.preamble)
     frames, times = _excerpt(received.shape, cycle)
     known = user.known_symbols(n_symbols)[times]
-    other = link.interferer.known_symbols(n_symbols)[times] if link.interferer else 0 * known
+    others = [other.known_symbols(n_symbols)[times] for other in link.users[1:]]
     place = np.where(times < start, times, start + (times - start) % cycle)
     is_data = user.data_mask(n_symbols)[times]
-    schedule = Schedule(times, known, is_data, place, cycle, _pairs(known, other))
+    schedule = Schedule(times, known, is_data, place, cycle, _pairs(known, others))
     y = received[frames[:, None], times]
     y = y / (abs(y).max() or 1)
+    y = y * np.exp(-1j * _steady_turn(View(_whiten(y, _HEAVY_LOADING), schedule)) * times)[:, None]
     weighted = (
         _whiten(y, _HEAVY_LOADING),
         _whiten(y, _LIGHT_LOADING),
         _whiten(y.view(np.float64), _LIGHT_LOADING).view(np.complex128),
     )
-    is_ours = (known != 0) | (other == 0)  # the interferer's pilots would pass for stray ones
+    # An interferer's pilots would pass for stray ones.
+    is_ours = (known != 0) | ~np.any(others, axis=0)
     return Views(*(View(samples * is_ours[:, None], schedule) for samples in weighted))
+
+
+def _steady_turn(view: View) -> float:
+    """In radians a symbol, from the pilots that are the commonest distance apart; 0 if unclear."""
+    first, second = view.schedule.pairs
+    gap = int(np.bincount(second - first, minlength=1).argmax())
+    total = score(view.pilot_products[:, second - first == gap])
+    return float(np.angle(total)) / gap if abs(total) > _CLEAR_TURN else 0.0
 
 
 def clearest(candidates: Iterable[View]) -> View:
@@ -111,6 +127,17 @@ def threshold(tests: int = 1, chance: float = FALSE_REFUSAL) -> float:
     return -NormalDist().inv_cdf(chance / max(tests, 1))
 
 
+def error_probabilities(llr: NDArray[np.float64]) -> NDArray[np.float64]:
+    """That each hard decision is wrong, if the LLRs are true."""
+    odds = np.exp(-abs(llr))
+    return odds / (1 + odds)
+
+
+def is_plainly_more(errors: float, expected: float, bits: int) -> bool:
+    """Errors come in bursts, and no model of a real channel is exact: so the margin is wide."""
+    return errors > _OVERCONFIDENT * expected + _PLAIN_SHARE * bits + _PLAIN_COUNT
+
+
 def scores_by(label: Times, terms: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The score and the mean of the real `terms[frame, i]` that share a `label[i]`."""
     total, energy = (np.bincount(label, part.sum(axis=0)) for part in (terms, terms**2))
@@ -122,14 +149,15 @@ def _turn(symbols: Samples, first: Times, second: Times) -> Samples:
     return np.sign(symbols[first].conj() * symbols[second])
 
 
-def _pairs(known: Samples, other: Samples) -> tuple[Times, Times]:
-    """Each known symbol with the next whose product the other user's known symbols don't bend."""
+def _pairs(known: Samples, others: list[Samples]) -> tuple[Times, Times]:
+    """Each known symbol with the next whose product the other users' known symbols don't bend."""
     (pilots,) = known.nonzero()
     partner = np.zeros_like(pilots)
     for step in range(_FARTHEST_PARTNER, 0, -1):
         first, second = pilots[:-step], pilots[step:]
-        theirs = _turn(other, first, second)
-        agrees = (theirs == 0) | np.isclose(theirs, _turn(known, first, second))
+        agrees = np.ones(len(first), bool)
+        for theirs in (_turn(other, first, second) for other in others):
+            agrees &= (theirs == 0) | np.isclose(theirs, _turn(known, first, second))
         partner[:-step][agrees] = second[agrees]
     return pilots[partner > 0], partner[partner > 0]
 

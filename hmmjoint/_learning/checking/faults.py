@@ -71,7 +71,7 @@ def pilots_among_data(view: View) -> str | None:
     if len(places):
         return (
             f"symbol {places[0]} should be data, but repeats like a pilot. Check --pilot-period and"
-            " --antennas, and look for constant data or a DC offset"
+            " --antennas, and look for constant data"
         )
     return None
 

@@ -1,19 +1,21 @@
 """Refuse a recording that the link's pilots don't fit: its bits would be confident nonsense."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hmmjoint._learning.checking import faults
-from hmmjoint._learning.checking.carrier import harmful_offset
 from hmmjoint._learning.checking.evidence import (
-    Samples,
-    View,
+    Mismatch,
     Views,
     clearest,
     score,
     threshold,
     views,
 )
-from hmmjoint._learning.checking.held_out import hold_out
+from hmmjoint._learning.checking.held_out import HeldOut, hold_out
+from hmmjoint._learning.excerpt import Excerpt
+from hmmjoint._learning.moments import Samples
 from hmmjoint._model.link import Link
 from hmmjoint._model.simulator import simulate
 
@@ -27,67 +29,61 @@ _NO_SIGN = (
 )
 
 
-class PilotMismatch(ValueError):
-    """The desired user's known symbols are not where, or what, the link says."""
+class PilotCheck:
+    """It runs the tests that need no fit at once, on `samples` whose front end is undone."""
 
+    def __init__(self, samples: Samples, like: Link) -> None:
+        candidates = views(samples, like)
+        self._presence, self._view = _presence(candidates), clearest(candidates)
+        if _is_transposed(samples, like, self._presence):
+            _refuse(f"they run along its other axis. Try --frame-length {len(samples)}")
+        self._is_seen = self._presence > threshold(len(candidates), _FALSE_ACCEPTANCE)
+        if self._is_seen:
+            _refuse(faults.absent_symbols(self._view, len(like.desired.preamble)))
+            _refuse(faults.pilots_among_data(self._view))
+        if self._presence < _CERTAIN:
+            _refuse(faults.other_pilots(candidates, self._presence))
+        _refuse(faults.shifted_parts(self._view))
 
-def check_pilots(received: Samples, link: Link, *, knows_fading: bool, knows_ratios: bool) -> bool:
-    """Raise PilotMismatch, or return whether the desired user's pilots were seen.
+    def held_out(self, excerpt: Excerpt, link: Link) -> list[HeldOut]:
+        """Each half of the pilots in turn, if they have yet to be found."""
+        halves = (0,) if self._presence >= _CERTAIN else (0, 1)
+        return [test for half in halves if (test := hold_out(excerpt, link, half))]
 
-    They may go unseen only where the link is known to be too poor to show them in so few symbols.
-    """
-    candidates, user = views(received, link), link.desired
-    presence = _presence(candidates)
-    if _is_transposed(received, link, presence):
-        _refuse(f"they run along its other axis. Try --frame-length {len(received)}")
-    unbent = clearest([candidates.for_noise, candidates.for_interferer])
-    correlation = user.correlation if knows_fading else None
-    if offset := harmful_offset(unbent, user.constellation.rotations, correlation):
-        _refuse(f"they turn by about {offset:+.3g} cycles per symbol. Add that to --carrier-offset")
-    view = clearest(candidates)
-    is_seen = presence > threshold(len(candidates), _FALSE_ACCEPTANCE)
-    is_known = knows_fading and knows_ratios
-    if is_seen:
-        _refuse(faults.absent_symbols(view, len(user.preamble)) or faults.pilots_among_data(view))
-    if presence < _CERTAIN:
-        _refuse(faults.other_pilots(candidates, presence))
-        if not is_known:
-            is_seen |= _is_seen_by_detector(received, link)
-    if not is_seen and not (is_known and presence >= _least_presence(link, view)):
-        _refuse(_NO_SIGN)
-    _refuse(faults.shifted_parts(view))
-    return is_seen
+    def confirm(self, tests: list[HeldOut], link: Link, is_known: bool) -> bool:
+        """Whether the pilots were seen, here or by the receiver of the fitted, aligned `link`.
+
+        They may go unseen only where the link `is_known` to be too poor to show them.
+        """
+        if len(tests) > 1 and min(test.score for test in tests) > threshold(1, _FALSE_ACCEPTANCE):
+            view = views(tests[0].phases, link).for_noise
+            _refuse(faults.pilots_among_data(view) or faults.shifted_parts(view))
+            return True
+        if not self._is_seen and not (is_known and self._presence >= self._least_presence(link)):
+            _refuse(_NO_SIGN)
+        return self._is_seen
+
+    def _least_presence(self, link: Link) -> float:
+        """The lowest score that the link itself could give on a recording of this size."""
+        n_frames, n_symbols, _ = self._view.samples.shape
+        trials = np.clip(_SIMULATED_SYMBOLS // (n_frames * n_symbols), *_TRIALS)
+        link = replace(link, antenna_gains=(), dc_offset=())
+        recordings = (simulate(link, n_frames, n_symbols, seed).received for seed in range(trials))
+        scores = [_presence(views(received, link)) for received in recordings]
+        return float(np.mean(scores) - threshold() * np.std(scores).clip(_LEAST_SPREAD))
 
 
 def _refuse(cause: str | None) -> None:
     if cause is not None:
-        raise PilotMismatch(f"the pilots don't fit the recording: {cause} (--no-check skips this)")
+        raise Mismatch(f"the pilots don't fit the recording: {cause}")
 
 
 def _presence(candidates: Views) -> float:
     return max(float(score(view.pilot_products.real)) for view in candidates)
 
 
-def _is_transposed(received: Samples, link: Link, presence: float) -> bool:
+def _is_transposed(samples: Samples, link: Link, presence: float) -> bool:
     """Frames and symbols swapped: neighbouring rows share their signs, and chance scores high."""
-    if received.ndim < 3 or len(received) == 1:
+    if len(samples) == 1:
         return False
-    return _presence(views(received.swapaxes(0, 1), link)) > max(_CERTAIN, 2 * presence)
-
-
-def _is_seen_by_detector(received: Samples, link: Link) -> bool:
-    held_out = hold_out(received, link)
-    if held_out is None or held_out.score < threshold(1, _FALSE_ACCEPTANCE):
-        return False
-    view = views(held_out.phases, link).for_noise
-    _refuse(faults.pilots_among_data(view) or faults.shifted_parts(view))
-    return True
-
-
-def _least_presence(link: Link, view: View) -> float:
-    """The lowest score that the link itself could give on a recording of this size."""
-    n_frames, n_symbols, _ = view.samples.shape
-    trials = np.clip(_SIMULATED_SYMBOLS // (n_frames * n_symbols), *_TRIALS)
-    recordings = (simulate(link, n_frames, n_symbols, seed).received for seed in range(trials))
-    scores = [_presence(views(received, link)) for received in recordings]
-    return float(np.mean(scores) - threshold() * np.std(scores).clip(_LEAST_SPREAD))
+    return _presence(views(samples.swapaxes(0, 1), link)) > max(_CERTAIN, 2 * presence)

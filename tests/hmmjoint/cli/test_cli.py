@@ -10,9 +10,10 @@ import scipy.io
 
 import hmmjoint as hj
 from hmmjoint._cli import command
+from hmmjoint._learning.parameters import held_names, parameters_of
 from hmmjoint._model.link_file import MAX_LINK_BYTES
-from hmmjoint._recording import link_file
-from tests.hmmjoint.recording.test_recording import WRITERS, saved
+from hmmjoint._recording import link_text
+from tests.hmmjoint.recording.test_recording import captures_at, save_sigmf, saved
 
 LINK = hj.Link.from_db(snr_db=15, sir_db=3, correlation=0.99, antennas=2, pilot_period=4)
 LINK_TEXT = "snr_db = 15\nsir_db = 3\ncorrelation = 0.99\nantennas = 2\n[desired]\npower = 1\n"
@@ -62,7 +63,7 @@ def test_a_given_link_gives_the_librarys_posterior_in_either_format(detect, fram
         assert written["format_version"] == 1 and "interferer_llr" not in written
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ["a.npz", "v5.mat", "a.cf32", "a.sigmf.gz", "a.sigmf-collection"])
 def test_every_format_gives_the_same_result(detect, frames, tmp_path, name):
     received = frames.received[:8].astype(np.complex64).astype(complex)
     path = saved(tmp_path, name, received.reshape(-1, 2))
@@ -113,8 +114,9 @@ def test_options_replace_the_files_keys(detect, tmp_path):
 def test_any_link_prints_as_toml_that_gives_it_back(desired):
     interferer = hj.User(power=0.1, correlation=0.5, constellation=hj.QAM16, pilots=(0, 1))
     link = hj.Link(desired=desired, interferer=interferer, noise_variance=0.01, antennas=3)
-    told = link_file.told_link(tomllib.loads(link_file.format_link(link, {})))
-    assert told.is_complete and told.link == link
+    text = link_text.fitted_text(hj.Fit(link, {}, 0.0, None, None, True))
+    like, fixed = link_text.partial_link(tomllib.loads(text))
+    assert like == link and parameters_of(like, held_names(fixed, like), 200) == []
 
 
 def test_offsets_are_needed_and_work(detect, frames):
@@ -122,10 +124,43 @@ def test_offsets_are_needed_and_work(detect, frames):
     np.save("raw.npy", stream * np.exp(0.1j * np.pi * np.arange(len(stream)))[:, None])
     given = "--link link.toml --frame-length 200 --frames 32 --out out.npz"
     detect("raw.npy", given, "--carrier-offset 0.05", fails="starts at symbol 3")
-    detect("raw.npy", given, "--pilot-offset 3", fails="--carrier-offset")
-    detect("raw.npy", given, "--offset 3 --carrier-offset 0.05")
     expected = hj.BeliefPropagation()(frames.received, LINK).bits
+    for options, left in (("--offset 3 --carrier-offset 0.05", 0), ("--pilot-offset 3", 0.05)):
+        link = link_in(detect("raw.npy", given, options))
+        assert link.desired.frequency_offset == pytest.approx(left, abs=1e-3)
+        assert (result()["bits"] != expected).mean() < 1e-3
+
+
+def test_a_given_link_still_has_its_dc_offset_found(detect, frames):
+    np.save("dc.npy", frames.received + 1)
+    link = link_in(detect("dc.npy", "--link link.toml --out out.npz"))
+    np.testing.assert_allclose(link.dc_offset, 1, atol=0.02)
+    assert (result()["bits"] != frames.bits).mean() < 0.01
+
+
+def test_each_retune_is_a_frame_and_integers_need_only_their_dtype(detect, frames, tmp_path):
+    expected = hj.BeliefPropagation()(frames.received, LINK).bits
+    captures = captures_at(range(0, 6400, 200), frequency=range(32))
+    path = save_sigmf(tmp_path / "a", frames.received.tobytes(), "cf64_le", captures=captures)
+    detect(path, "--link link.toml --out out.npz")
+    np.testing.assert_array_equal(result()["bits"], expected)
+    (3000 * frames.received).view(float).round().astype("<i2").tofile("usrp_samples.dat")
+    detect("usrp_samples.dat", "--antennas 2 --frame-length 200 --dtype int16 --out out.npz")
     assert (result()["bits"] != expected).mean() < 1e-3
+
+
+def test_what_the_data_cannot_tell_is_marked(detect):
+    np.save("clean.npy", hj.simulate(hj.Link.from_db(60, correlation=0.9), 16, 200, rng=0).received)
+    text = detect("clean.npy", "--sir-db inf")
+    assert "noise_variance undetermined" in text and "can't determine" in text.splitlines()[0]
+
+
+def test_a_terminal_shows_the_steps(tmp_path, frames, monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    np.save(tmp_path / "rx.npy", frames.received)
+    assert command.main(["detect", str(tmp_path / "rx.npy")]) == 0
+    assert "detecting" in capsys.readouterr().err
 
 
 def test_the_check_can_be_skipped(detect):
@@ -165,7 +200,7 @@ def test_a_failed_run_keeps_earlier_output(detect, tmp_path, monkeypatch, broken
         ("rx.npy", "--antennas two", "--antennas"),
         ("rx.npy", "--antenas 2", "--antenas"),
         ("rx.npy", "--antennas 3", "no axis for 3"),
-        ("rx.npy", "--constellation 64qam", "constellation must be"),
+        ("rx.npy", "--constellation 65qam", "constellation must be"),
         ("rx.npy", "--snr-db nan", "snr_db"),
         ("rx.npy", "--out out.csv", ".npz .mat"),
         ("rx.npy", "--out absent/out.npz", "no folder"),
@@ -188,7 +223,6 @@ def test_mistakes_get_one_line(detect, frames, file, options, cause):
         (LINK_TEXT.replace("power = 1", "power = 1e6"), "Leave the powers out"),
         ("desired = 1", "desired must be"),
         ("antennas = 2\n[link]\nsnr_db = 20", "antennas must be inside [link]"),
-        ("[desired]\ncorrelation = 0.9", "both users"),
         pytest.param("#" * (MAX_LINK_BYTES + 1), "at most", id="too long"),
     ],
 )

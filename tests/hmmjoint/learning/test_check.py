@@ -1,6 +1,5 @@
 """The pilot check refuses what doesn't fit, and lets hard but sound recordings through."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 import hmmjoint as hj
 from hmmjoint._learning.checking import evidence
-from hmmjoint._learning.checking.pilots import PilotMismatch, check_pilots
+from hmmjoint._learning.checking.evidence import Mismatch
 
 
 def link_with(snr_db=20, sir_db=3, antennas=2, **options):
@@ -29,7 +28,9 @@ def draw(link, n_frames=40, n_symbols=200, rng=0, **options):
 
 
 def check(received, link, known=False):
-    return check_pilots(received, link, knows_fading=known, knows_ratios=known)
+    """Holding the interference spares the time of choosing it."""
+    fixed = ["interference", *known * ["fading", "snr_db", "sir_db"]]
+    return hj.fit_link(received, link, fixed=fixed, max_symbols=4000).confirmed
 
 
 STANDARD = link_with()
@@ -63,11 +64,11 @@ def test_pilots_that_only_a_detector_can_see():
     link = link_with(30, -40, correlation=0.9999)
     received = draw(link, n_frames=8)
     assert check(received, link)
-    with pytest.raises(PilotMismatch, match="no sign"):
+    with pytest.raises(Mismatch, match="no sign"):
         check(received[:, 1:], link)
-    with pytest.raises(PilotMismatch, match="no sign"):
+    with pytest.raises(Mismatch, match="no sign"):
         check(received, link_with(pilot_period=2))
-    with pytest.raises(PilotMismatch, match="symbol 4 should be data"):
+    with pytest.raises(Mismatch, match="symbol 4 should be data"):
         check(received, link_with(pilot_period=8))
 
 
@@ -81,7 +82,7 @@ def test_jakes_fading_impulses_gaps_and_a_slight_offset_pass():
 @pytest.mark.parametrize("antennas", [1, 2])
 def test_frames_saved_as_columns_are_refused(antennas):
     link = link_with(antennas=antennas)
-    with pytest.raises(PilotMismatch, match="--frame-length 200"):
+    with pytest.raises(Mismatch, match="--frame-length 200"):
         check(draw(link).swapaxes(0, 1), link)
 
 
@@ -103,18 +104,18 @@ def test_data_padded_with_zeros_passes():
     [(2, "period 4"), (3, "period 4"), (6, "period 4"), (8, "symbol 4 should be data")],
 )
 def test_a_wrong_period(link, period, cause):
-    with pytest.raises(PilotMismatch, match=cause):
+    with pytest.raises(Mismatch, match=cause):
         check(draw(link), link_with(pilot_period=period))
 
 
 @pytest.mark.parametrize("link", HARD)
 def test_a_wrong_offset_is_told_the_right_one(link):
-    with pytest.raises(PilotMismatch, match="period 4 and starts at symbol 3"):
+    with pytest.raises(Mismatch, match="period 4 and starts at symbol 3"):
         check(draw(link)[:, 1:], link)
 
 
 def test_a_missed_preamble():
-    with pytest.raises(PilotMismatch, match="not what the link says"):
+    with pytest.raises(Mismatch, match="not what the link says"):
         check(draw(PREAMBLED, n_frames=200)[:, 8:], PREAMBLED)
 
 
@@ -123,29 +124,13 @@ def test_a_missed_preamble():
 )
 def test_a_wrong_antenna_count(true, claimed, period):
     stream = draw(link_with(antennas=true, pilot_period=period), 1, 12000)
-    with pytest.raises(PilotMismatch, match="antennas"):
+    with pytest.raises(Mismatch, match="antennas"):
         check(stream.reshape(-1, claimed), link_with(antennas=claimed, pilot_period=period))
-
-
-@pytest.mark.parametrize("link", HARD)
-@pytest.mark.parametrize("offset", [0.02, -0.1, 0.125, 0.23, 0.25])
-def test_a_carrier_offset_is_measured(link, offset):
-    with pytest.raises(PilotMismatch, match="--carrier-offset") as refusal:
-        check(draw(link, carrier_offset=offset), link)
-    measured = float(re.search(r"about (\S+)", str(refusal.value))[1])
-    error = (measured - offset + 0.25) % 0.5 - 0.25  # BPSK can't tell half a cycle
-    assert abs(error) < 0.005
-
-
-def test_a_slight_offset_matters_on_a_channel_known_to_be_slow():
-    link = link_with(correlation=0.9999)
-    with pytest.raises(PilotMismatch, match="--carrier-offset"):
-        check(draw(link, carrier_offset=0.003), link, known=True)
 
 
 @pytest.mark.parametrize("n_symbols", [201, 202])
 def test_frames_read_as_one_stream(n_symbols):
-    with pytest.raises(PilotMismatch, match="--frame-length"):
+    with pytest.raises(Mismatch, match="--frame-length"):
         check(draw(STANDARD, n_symbols=n_symbols).reshape(-1, 2), STANDARD)
 
 
@@ -153,31 +138,71 @@ def test_a_sample_dropped_late_in_a_long_recording(monkeypatch):
     monkeypatch.setattr(evidence, "MOST_SAMPLES", 2**14)
     (stream,) = draw(STANDARD, 1, 50_000)
     assert check(stream, STANDARD)
-    with pytest.raises(PilotMismatch, match="dropped samples"):
+    with pytest.raises(Mismatch, match="dropped samples"):
         check(np.delete(stream, 40_000, axis=0), STANDARD)
 
 
 @pytest.mark.parametrize("known", [False, True])
-@pytest.mark.parametrize(("mean", "cause"), [(0, "no sign of them"), (10, "DC offset")])
-def test_noise_and_a_bare_carrier(known, mean, cause):
+@pytest.mark.parametrize("mean", [0, 10])
+def test_noise_and_a_bare_carrier(known, mean):
     noise = np.random.default_rng(0).normal(size=(10, 200, 4)).view(complex)
-    with pytest.raises(PilotMismatch, match=cause):
+    with pytest.raises(Mismatch, match="no sign of them"):
         check(mean + noise, STANDARD, known)
 
 
-@pytest.mark.parametrize("n_symbols", [1, 24])
+@pytest.mark.parametrize("n_symbols", [12, 24])
 def test_too_short_a_recording_passes_only_with_a_known_link(n_symbols):
     received = draw(STANDARD, 1, n_symbols)
     assert check(received, STANDARD, known=True) is False
-    with pytest.raises(PilotMismatch, match="Too short"):
+    with pytest.raises(Mismatch, match="Too short"):
         check(received, STANDARD)
+
+
+@pytest.mark.parametrize(
+    ("sent", "claimed"),
+    [(hj.BPSK, hj.QPSK), (hj.QPSK, hj.BPSK), (hj.PSK8, hj.QPSK), (hj.QAM16, hj.QPSK)],
+)
+def test_a_wrong_constellation_is_named(sent, claimed):
+    link = link_with(constellation=sent)
+    received = draw(replace(link, interferer=STANDARD.interferer))
+    like = replace(link_with(constellation=claimed), interferer=STANDARD.interferer)
+    with pytest.raises(
+        ValueError, match=f"constellation.* look like {sent.name}, not {claimed.name}"
+    ):
+        check(received, like)
+
+
+def test_the_public_check_passes_a_true_link_at_any_scale_and_refuses_a_shift():
+    received = draw(STANDARD)
+    assert hj.check(1e-3 * received, STANDARD) is None
+    with pytest.raises(ValueError, match="starts at symbol 3"):
+        hj.check(received[:, 1:], STANDARD)
+
+
+@pytest.mark.parametrize(
+    ("true", "cause"),
+    [
+        (replace(STANDARD, dc_offset=(1, 1)), "a DC offset"),
+        (with_known({"frequency_offset": 0.11}, {}), r"frequency offset of \+0.11"),
+    ],
+)
+def test_the_public_check_names_what_a_link_lacks(true, cause):
+    with pytest.raises(ValueError, match=cause):
+        hj.check(draw(true), STANDARD)
+
+
+def test_held_out_pilots_expose_a_link_that_is_too_sure():
+    link = link_with(20, None)
+    signs = np.random.default_rng(0).choice([1, -1], (40, 200, 1), p=[0.85, 0.15])
+    with pytest.raises(ValueError, match="told that some pilots are data"):
+        check(draw(link) * signs, link, known=True)
 
 
 def test_scores_without_pilots_are_standard_normal():
     """The thresholds rest on this, for every weighting, with a strong interferer too."""
     link = link_with(sir_db=-10)
     scores = [
-        [evidence.score(view.pilot_products.real) for view in evidence.views(frame, link)]
+        [evidence.score(view.pilot_products.real) for view in evidence.views(frame[None], link)]
         for frame in draw(link_with(sir_db=-10, pilot_period=None), n_frames=400)
     ]
     np.testing.assert_allclose(np.mean(scores, axis=0), 0, atol=4 / np.sqrt(400))

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import optimize, special
+from scipy import optimize
 
 import hmmjoint as hj
 from tests.hmmjoint import oracle
@@ -53,7 +53,8 @@ def test_standard_errors_match_the_scatter():
             np.array([k.desired.correlation, k.desired.power, k.interferer.power, k.noise_variance])
             for k in (fit.link, link)
         )
-        z.append((found - true) / list(fit.standard_errors.values()))
+        names = "correlation", "power", "interferer_power", "noise_variance"
+        z.append((found - true) / [fit.standard_errors[name] for name in names])
     rms = np.sqrt(np.mean(np.square(z), axis=0))
     assert ((rms > 0.4) & (rms < 1.8)).all(), rms
 
@@ -92,19 +93,83 @@ def test_a_long_frame_is_fitted_from_an_excerpt():
     assert fit.link.sir_db == pytest.approx(3, abs=1)
 
 
-def test_on_jakes_fading_fitting_and_the_doppler_rule_find_the_best_correlation():
-    rule = hj.Link.from_db(10, 3, doppler=0.005, antennas=2)
-    frames = hj.simulate(rule, 6000, 200, rng=7, fading=hj.Jakes(0.005))
+def link_of(desired, interferer, snr_db=20):
+    users = [replace(STANDARD.desired, **desired), replace(STANDARD.interferer, **interferer)]
+    return replace(STANDARD, users=users, noise_variance=10 ** (-snr_db / 10))
 
-    def errors_assuming(correlation):
-        link = hj.Link.from_db(10, 3, correlation=correlation, antennas=2)
-        return errors(BP(frames.received, link), frames)
 
-    fit = hj.fit_link(frames.received[:100], like=STANDARD)
-    fitted, by_rule = (errors(BP(frames.received, link), frames) for link in (fit.link, rule))
-    best = min(errors_assuming(a) for a in (0.985, 0.99, 0.994, 0.996, 0.998))
-    assert max(fitted, by_rule) < 1.05 * best
-    assert errors_assuming(special.j0(2 * np.pi * 0.005)) > 8 * fitted
+def fitted(link, like=STANDARD, **options):
+    return hj.fit_link(hj.simulate(link, 50, 200, rng=1).received, like, **options)
+
+
+def test_each_user_has_its_own_speed():
+    link = fitted(link_of({}, {"correlation": 1})).link
+    assert link.desired.correlation == pytest.approx(0.99, abs=0.002)
+    assert link.interferer.correlation > 0.9999 and link.sir_db == pytest.approx(3, abs=1.5)
+
+
+@pytest.mark.parametrize(("doppler", "snr_db"), [(0.005, 10), (0.02, 20), (0.04, 25)])
+def test_jakes_fading_is_recognised_and_its_snr_is_right(doppler, snr_db):
+    fit = fitted(hj.Link.from_db(snr_db, 3, doppler=doppler, antennas=2))
+    assert [user.fading.doppler for user in fit.link.users] == pytest.approx([doppler] * 2, rel=0.1)
+    assert fit.link.snr_db == pytest.approx(snr_db, abs=1.5) and not fit.undetermined
+
+
+def test_a_line_of_sight():
+    law = fitted(link_of({"fading": hj.Rician(8, hj.Jakes(0.02))}, {})).link.desired.fading
+    assert law.k_db == pytest.approx(8, abs=1.5)
+    assert law.scatter.doppler == pytest.approx(0.02, rel=0.15)
+
+
+def test_an_autoregression():
+    law = fitted(
+        link_of({"fading": hj.Autoregressive([1.7, -0.8])}, {"power": 0.1})
+    ).link.desired.fading
+    np.testing.assert_allclose(law.coefficients, [1.7, -0.8], atol=0.05)
+
+
+@pytest.mark.parametrize("offsets", [(0.02, 0.02), (-0.1, 0.04), (0.23, 0), (0, -0.15)])
+def test_each_users_frequency_offset_even_beyond_the_pilots_reach(offsets):
+    link = fitted(link_of(*({"frequency_offset": offset} for offset in offsets))).link
+    assert [user.frequency_offset for user in link.users] == pytest.approx(offsets, abs=1e-3)
+
+
+@pytest.mark.parametrize("theirs", [None, hj.BPSK, hj.QPSK, hj.PSK8, hj.QAM16, hj.GAUSSIAN])
+def test_the_interference_is_chosen(theirs):
+    alone = replace(STANDARD, interferer=None)
+    true = link_of(
+        {"correlation": 0.998}, {"correlation": 0.998, "constellation": theirs or hj.BPSK}
+    )
+    link = fitted(true, alone).link if theirs else fitted(alone).link
+    assert [user.constellation for user in link.users[1:]] == [theirs] * (theirs is not None)
+    assert link.snr_db == pytest.approx(20, abs=1.5)
+
+
+def test_a_second_interferer_is_found_unless_the_interference_is_fixed():
+    slow = {"correlation": 0.998}
+    true = link_of(slow, slow)
+    true = replace(true, users=[*true.users, hj.User(power=0.25, constellation=hj.QPSK, **slow)])
+    assert [user.constellation for user in fitted(true).link.users] == [hj.BPSK, hj.BPSK, hj.QPSK]
+    assert len(fitted(true, fixed="interference").link.users) == 2
+
+
+def test_noise_that_the_fading_hides_is_undetermined():
+    fit = fitted(hj.Link.from_db(50, 3, antennas=2))
+    assert fit.undetermined == ("noise_variance",)
+
+
+def test_one_users_law_can_be_fixed_alone():
+    fit = fitted(link_of({"correlation": 0.98}, {"correlation": 0.998}), fixed=["desired_fading"])
+    assert fit.link.desired.fading == STANDARD.desired.fading
+    assert fit.link.interferer.correlation > 0.995
+
+
+def test_a_dead_antenna_and_an_unknown_name_are_refused():
+    y = hj.simulate(STANDARD, 5, 200, rng=1).received
+    with pytest.raises(ValueError, match="antenna 1"):
+        hj.fit_link(y * [1, 0], STANDARD)
+    with pytest.raises(ValueError, match="did you mean 'interference'"):
+        hj.fit_link(y, STANDARD, fixed=["interferences"])
 
 
 def test_too_few_samples_are_refused():

@@ -1,0 +1,168 @@
+"""Where a fit starts: estimates from means and autocorrelations, which need no receiver."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmjoint._engine.observation import Observation, without_front_end
+from hmmjoint._model.fading import Fading, GaussMarkov, Jakes
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
+
+Samples = NDArray[np.complex128]
+
+_FALSE_ALARM = 1e-4
+_UNEQUAL = 1.5  # the ratio of two antennas' powers
+_LONGEST_LAG, _FREQUENCIES = 128, 4096
+_LAWS = (
+    *(GaussMarkov(1 - decay) for decay in np.geomspace(3e-4, 0.3, 13).tolist()),
+    *(Jakes(doppler) for doppler in np.geomspace(0.002, 0.1, 15).tolist()),
+)
+_AS_GOOD = 0.9  # of the best match: an alias, which only the data symbols can tell from it
+_MOST_ALIASES, _SAME_TURN = 8, 0.005
+_CLEAR = 8.0
+_BLIND_TAPER = 0.9  # from lag to lag
+
+
+def heard(seen: Observation) -> Samples:
+    """The samples, with 0 for those that are missing."""
+    return np.where(seen.missing[..., None], 0, seen.received).astype(complex, copy=False)
+
+
+def mean_power(samples: Samples) -> NDArray[np.float64]:
+    """On each antenna, over the samples that are not 0."""
+    return np.square(abs(samples)).sum(axis=(0, 1)) / max(samples.any(axis=-1).sum(), 1)
+
+
+def dc_offset(samples: Samples, link: Link) -> tuple[complex, ...]:
+    """The mean where no user sends a known symbol, if chance can't explain it."""
+    from scipy.special import gammainccinv
+
+    known = [user.known_symbols(samples.shape[1]) for user in link.users]
+    data = samples[:, ~np.any(known, axis=0)]
+    data = data[data.any(axis=-1)]
+    if len(data) < 2:
+        return ()
+    mean, variance = data.mean(axis=0), data.var(axis=0)
+    scores = (
+        len(data) * abs(mean) ** 2 / variance.clip(np.finfo(float).eps * abs(mean) ** 2 + 1e-300)
+    )
+    # A still BPSK signal lies along one axis, where its mean varies twice as much.
+    is_clear = scores.mean() > 2 * gammainccinv(0.5, _FALSE_ALARM)
+    return tuple(mean) if is_clear else ()
+
+
+def antenna_gains(samples: Samples) -> tuple[float, ...]:
+    """The gains that level the antennas' powers, if those differ much."""
+    powers = mean_power(samples)
+    if powers.max() < _UNEQUAL * powers.min():
+        return ()
+    return tuple(np.sqrt(powers / np.exp(np.log(powers).mean())))
+
+
+class PilotFit(NamedTuple):
+    """The desired user, as the autocorrelation of its known symbols shows it."""
+
+    power: float
+    fading: Fading
+    offsets: list[float]  # those that fit about as well as any, the least first
+
+
+def fit_pilots(samples: Samples, user: User) -> PilotFit:
+    """Weighted least squares, over a grid of laws and frequency offsets.
+
+    Noise and interference add to lag 0 alone, which is left out.
+    """
+    known = user.known_symbols(samples.shape[1])
+    sums = _lagged_sums(samples * known.conj()[:, None])
+    counts = _lagged_sums(samples.any(axis=-1, keepdims=True) * abs(known[:, None]) ** 2).real
+    (lags,) = np.nonzero(counts[1:] > 1e-6 * counts[0])
+    if not len(lags):
+        return PilotFit(0.0, GaussMarkov(0.99), [])
+    lags = lags[lags < max(_LONGEST_LAG, 4 * lags[0])] + 1
+    shapes = np.array([law.autocorrelation(lags).real for law in _LAWS])
+    weighted = shapes / lags  # the short lags tell the most, and are the least noisy
+    series = np.zeros((len(_LAWS), max(_FREQUENCIES, 8 * lags[-1])), complex)
+    series[:, lags] = weighted * sums[lags]
+    matches = np.fft.fft(series).real
+    energies = (weighted * shapes) @ counts[lags] * samples.shape[-1] + 1e-300
+    scores = matches / np.sqrt(energies)[:, None]
+    law, peak = np.unravel_index(scores.argmax(), scores.shape)
+    power = float(matches[law, peak] / energies[law])
+    return PilotFit(power, _LAWS[law], _peaks(scores[law], user.constellation.rotations))
+
+
+def is_clear(share: float, n_symbols: int) -> bool:
+    """Whether chance could not have given `fit_pilots` this share of the power."""
+    return share > _CLEAR / math.sqrt(n_symbols)
+
+
+def _lagged_sums(x: NDArray[Any]) -> NDArray[np.complex128]:
+    """The sum of x[t + lag] x[t]* over frames, times and antennas."""
+    n = x.shape[1]
+    return np.fft.ifft(np.square(abs(np.fft.fft(x, 2 * n, axis=1))).sum(axis=(0, 2)))[:n]
+
+
+def _peaks(scores: NDArray[np.float64], rotations: int) -> list[float]:
+    """Of offsets that differ by a rotation of the constellation per symbol, keep the least."""
+    is_peak = (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1))
+    frequencies = np.fft.fftfreq(len(scores))[is_peak & (scores >= _AS_GOOD * scores.max())]
+    peaks: list[float] = []
+    for f in sorted(frequencies.tolist(), key=abs):
+        if all(abs(math.remainder((f - other) * rotations, 1)) > _SAME_TURN for other in peaks):
+            peaks.append(f)
+    return peaks[:_MOST_ALIASES]
+
+
+def blind_offset(signal: Samples, rotations: int) -> float:
+    """The likeliest frequency offset of one user's h x.
+
+    Raising its phase to the constellation's order of symmetry removes x, and leaves a peak.
+    """
+    sums = _lagged_sums(abs(signal) * np.sign(signal) ** rotations)[:_LONGEST_LAG]
+    lags = np.arange(len(sums))
+    spectrum = np.fft.fft(sums * _BLIND_TAPER**lags * (lags > 0), _FREQUENCIES).real
+    return float(np.fft.fftfreq(_FREQUENCIES)[spectrum.argmax()]) / (rotations or math.inf)
+
+
+def symbol_kurtosis(signal: Samples) -> float:
+    """E|x|^4 of one user's h x: 1 for PSK, about 1.35 for QAM and 2 for Gaussian symbols.
+
+    Neighbours share h but not x, so their product takes the fading out.
+    """
+    powers = np.square(abs(signal)).sum(axis=-1)
+    return float(np.sum(powers**2) / max(np.sum(powers[:, 1:] * powers[:, :-1]), 1e-300))
+
+
+def rician_k_db(signal: Samples) -> float:
+    """From how little one user's |h| varies: E|h|^4 / (E|h|^2)^2 = 2 - (K / (1 + K))^2."""
+    powers = np.square(abs(signal))
+    products = powers[:, 1:] * powers[:, :-1]  # of neighbours, whose symbols are independent
+    if not products.any():
+        return -math.inf
+    moment = float(np.mean(products[products > 0]) / np.mean(powers[powers > 0]) ** 2)
+    direct = math.sqrt(min(max(2 - moment, 1e-6), 0.99))
+    return 10 * math.log10(direct / (1 - direct))
+
+
+def persistence(residual: Samples) -> float:
+    """How much a residual's size and direction last from one symbol to the next but one.
+
+    A user that the link lacks raises it above that of noise.
+    """
+    overlap = abs(np.vecdot(residual[:, :-2], residual[:, 2:])).sum()
+    return float(overlap / max(np.square(abs(residual)).sum(), 1e-300))
+
+
+def with_front_end(link: Link, seen: Observation, held: frozenset[str]) -> Link:
+    """The link with the DC offset and gains that the moments show, but for those that are held."""
+    samples = heard(seen)
+    if "dc_offset" not in held:
+        link = replace(link, dc_offset=dc_offset(samples, link))
+    if "antenna_gains" not in held:
+        centred = without_front_end(samples, replace(link, antenna_gains=()))
+        link = replace(link, antenna_gains=antenna_gains(centred))
+    return link

@@ -1,0 +1,161 @@
+"""Keep the best of the links tried, by likelihood with a penalty for size."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from hmmjoint._learning import candidates
+from hmmjoint._learning.excerpt import Excerpt, Smoothed
+from hmmjoint._learning.maximum_likelihood import Trial, climb
+from hmmjoint._learning.moments import is_clear
+from hmmjoint._learning.parameters import (
+    USERS,
+    Parameter,
+    has_gaussian,
+    obeying,
+    parameters_of,
+    scatter_of,
+    with_user,
+)
+from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.fading import Autoregressive
+from hmmjoint._model.link import Link
+
+NOISE = "noise_variance"
+USERS_AND_NOISE = (*USERS, *(f"{name}_frequency_offset" for name in USERS), NOISE)
+_ALL_BUT_DC = (*USERS_AND_NOISE, "antenna_gains", "break_probability")
+
+_STEPS, _FIRST_STEPS = 3, 5
+_FAINT = 1e-3  # a first guess at the share of a user whose pilots don't show
+
+# In nats a symbol.
+_HOPELESS = 0.5  # how far behind the best a changed link may start
+_NEGLIGIBLE = 0.002  # a gain that no receiver would notice
+_SECOND_INTERFERER = 0.03  # it slows every receiver
+_AUTOREGRESSION = 0.02  # it may just beat Jakes at order 2, but a receiver tracks Jakes at order 3
+
+
+class Search:
+    """The `best` link so far. It differs from `like` only in what is not `held`.
+
+    `like` is the first candidate, and should have the front end that the moments show. `alone` is
+    the desired user as its pilots show it, with all else as noise. `pilots_power` is its power,
+    or 0 if they don't show it clearly.
+    """
+
+    def __init__(self, excerpt: Excerpt, like: Link, held: frozenset[str]) -> None:
+        self.excerpt, self.like, self.held = excerpt, like, held
+        guesses = candidates.from_pilots(excerpt, like)
+        power = guesses[0].desired.power
+        self.pilots_power = power if is_clear(power / guesses[0].total_power, excerpt.size) else 0
+        others = [replace(user, fading=candidates.UNKNOWN_FADING) for user in like.users[1:]]
+        # Without its interferers, a guess could lock on to one of them.
+        starts = {
+            guess: self._likeliest(
+                candidates.with_interferers(guess, *others) if others else [guess]
+            )
+            for guess in guesses
+        }
+        self.alone = min(guesses, key=lambda guess: self.cost(starts[guess]))
+        told = candidates.rescaled(like, self.alone.total_power)
+        told = replace(told, break_probability=self.alone.break_probability)
+        turned = with_user(told, 0, frequency_offset=self.alone.desired.frequency_offset)
+        self.best = self.fitted(_with_and_without_gains(turned, starts[self.alone].link))
+        if not self.pilots_power:  # their offset may be chance too
+            faint = with_user(told, 0, power=_FAINT * told.desired.power)
+            faint = candidates.rescaled(faint, told.total_power)
+            self.keep(self.fitted(_with_and_without_gains(told, faint)))
+
+    @property
+    def link(self) -> Link:
+        return self.best.link
+
+    def is_free(self, k: int, key: str) -> bool:
+        return f"{USERS[k]}_{key}" not in self.held
+
+    def parameters(self, link: Link, also_held: Collection[str] = ()) -> list[Parameter]:
+        return parameters_of(link, self.held.union(also_held), self.excerpt.seen.n_symbols)
+
+    def smoothed(self) -> Smoothed:
+        return self.excerpt.smoothed(self.excerpt.aligned(self.link))
+
+    def cost(self, trial: Trial) -> float:
+        """Twice Schwarz's penalty, as the likelihood is rough. A tie goes to what `like` says."""
+        link, like, n = trial.link, self.like, self.excerpt.size
+        departures = sum(
+            (type(user.fading) is not type(told.fading))
+            + (user.constellation != told.constellation)
+            for user, told in zip(link.users, like.users, strict=False)
+        )
+        size = len(self.parameters(link)) + departures / 2
+        per_symbol = _AUTOREGRESSION * max(
+            _autoregressions(link) - _autoregressions(like), 0
+        ) + _SECOND_INTERFERER * (len(link.users) > max(len(like.users), 2))
+        return size * max(math.log(n), _NEGLIGIBLE * n) + n * per_symbol - trial.log_likelihood
+
+    def fitted(self, starts: Iterable[Link]) -> Trial:
+        """The likeliest of some rough guesses, improved."""
+        return self._climbed(self._likeliest(starts), _ALL_BUT_DC, _FIRST_STEPS)
+
+    def refine(self, steps: int = _STEPS) -> None:
+        self.best = self._climbed(self.best, (*_ALL_BUT_DC, "dc_offset"), steps)
+
+    def consider(self, links: Iterable[Link], owners: Collection[str]) -> bool:
+        """Improve the likeliest link by its `owners`' parameters, and keep it if it wins."""
+        if not (links := [link for link in links if link != self.link]):
+            return False
+        trial = self._likeliest(links)
+        deficit = self.cost(trial) - self.cost(self.best)
+        if deficit > _HOPELESS * self.excerpt.size:
+            return False
+        return self.keep(self._climbed(trial, owners, _STEPS, trial.log_likelihood + deficit))
+
+    def keep(self, trial: Trial) -> bool:
+        """Make it the best, if it is."""
+        rivals = [trial, self.best]
+        if len({tuple(u.constellation is GAUSSIAN for u in t.link.users) for t in rivals}) > 1:
+            rivals = [self._in_full(rival) for rival in rivals]
+        if wins := self.cost(rivals[0]) < self.cost(rivals[1]):
+            self.best = trial
+        return wins
+
+    def move_to(self, excerpt: Excerpt) -> None:
+        self.excerpt = excerpt
+        self.best = self._tried(self.link)
+
+    def _takes_pilots_power(self, link: Link) -> bool:
+        """Beside a Gaussian user, the filter's likelihood overstates the desired one's power."""
+        return has_gaussian(link) and self.pilots_power > 0
+
+    def _tried(self, link: Link) -> Trial:
+        return Trial(link, self.excerpt.terms(link))
+
+    def _in_full(self, trial: Trial) -> Trial:
+        """Without the smooth filter's loss on Gaussian users, which is unfair to them."""
+        if not has_gaussian(trial.link):
+            return trial
+        return Trial(trial.link, self.excerpt.terms(trial.link, smooth=False))
+
+    def _likeliest(self, links: Iterable[Link]) -> Trial:
+        def allowed(link: Link) -> Link:
+            if self._takes_pilots_power(link):
+                link = with_user(link, 0, power=self.pilots_power)
+            return obeying(link, self.like, self.held)
+
+        return min(map(self._tried, dict.fromkeys(map(allowed, links))), key=self.cost)
+
+    def _climbed(
+        self, trial: Trial, owners: Collection[str], steps: int, goal: float = -math.inf
+    ) -> Trial:
+        still = ["desired_power"] if self._takes_pilots_power(trial.link) else []
+        moving = [p for p in self.parameters(trial.link, still) if p.owner in owners]
+        return climb(self.excerpt.terms, trial, moving, steps, goal)
+
+
+def _with_and_without_gains(*links: Link) -> list[Link]:
+    """On a slow channel, unequal powers may be the fading's doing."""
+    return [*links, *(replace(link, antenna_gains=()) for link in links)]
+
+
+def _autoregressions(link: Link) -> int:
+    return sum(isinstance(scatter_of(user.fading), Autoregressive) for user in link.users)

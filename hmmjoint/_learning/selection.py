@@ -1,0 +1,206 @@
+"""The order in which a search tries changes to a link.
+
+Each new kind of link compiles a kernel, and large ones are slow. So some are tried only where a
+moment of the samples points to them.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hmmjoint._learning import candidates, moments
+from hmmjoint._learning.excerpt import Excerpt
+from hmmjoint._learning.parameters import FRONT_END, USERS, has_gaussian, scatter_of, with_user
+from hmmjoint._learning.search import NOISE, USERS_AND_NOISE, Search
+from hmmjoint._model.constellation import BPSK, GAUSSIAN, PSK8, QAM16, QAM64, QPSK, Constellation
+from hmmjoint._model.fading import Jakes, Rician
+from hmmjoint._model.link import Link
+from hmmjoint._model.simulator import simulate
+from hmmjoint._model.user import User
+
+_log = logging.getLogger("hmmjoint")
+
+_FINAL_STEPS = 6
+_FAST, _FAINT_NOISE_DB = 0.022, 15  # beyond both, a state of order 2 takes some noise for fading
+_LIKE_GAUSSIAN = 1.7  # a kurtosis
+_LEAST_K_DB = 1.0
+_MORE_PERSISTENT = 1.08  # than the residual of the link's own samples
+_MOST_BROKEN = 0.025  # more breaks than this only make up for a link that doesn't fit
+_JUST_ON = 1e-12  # a frequency offset: enough to be a parameter
+_PLAINLY, _LEAST_MARGIN = 0.02, 20.0  # nats a symbol, and nats
+
+
+def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
+    """Choose the interference and each user's law of fading."""
+    _log.info("choosing the interference")
+    search = Search(excerpt, like, held)
+    may_choose = "interference" not in held and search.is_free(1, "constellation")
+    if may_choose and len(like.users) <= 2:
+        _choose_first_interferer(search)
+    elif like.interferer:
+        _try_constellations(search, 1, [like.interferer.constellation])
+    _log.info("choosing the laws of fading")
+    for k in range(len(search.link.users)):
+        _choose_order(search, k)
+    search.refine()
+    if may_choose and search.link.interferer:
+        _try_constellations(search, 1, [GAUSSIAN])
+        _choose_constellation(search)
+    _drop_interferers(search)
+    if "interference" not in held and len(search.link.users) == 2 and _lacks_a_user(search):
+        _log.info("trying a second interferer")
+        _choose_second_interferer(search)
+    for k in range(min(len(search.link.users), 2)):
+        if search.is_free(k, "fading"):
+            _choose_line_of_sight(search, k)
+            if not has_gaussian(search.link):  # it would only make up for the filter's loss
+                search.consider(candidates.of_second_order(search.link, k), (USERS[k], NOISE))
+    return search
+
+
+def finish(search: Search, excerpt: Excerpt) -> None:
+    """On more samples, settle the numbers and whether the small terms are there."""
+    _log.info("refining the link")
+    laws = [scatter_of(user.fading) for user in search.link.users]
+    is_fast = any(isinstance(law, Jakes) and law.doppler > _FAST for law in laws)
+    if is_fast and len(laws) <= 2 and search.link.snr_db > _FAINT_NOISE_DB:
+        excerpt.order = 3
+    search.move_to(excerpt)
+    search.refine(_FINAL_STEPS)
+    for k, user in enumerate(search.link.users):
+        if search.is_free(k, "frequency_offset") and user.constellation is not GAUSSIAN:
+            toggled = with_user(
+                search.link, k, frequency_offset=0 if user.frequency_offset else _JUST_ON
+            )
+            search.consider([toggled], [f"{USERS[k]}_frequency_offset"])
+    for name, neutral in zip(FRONT_END, (0, 1), strict=True):
+        if name not in search.held:
+            change: Any = {
+                name: () if getattr(search.link, name) else (neutral,) * search.link.antennas
+            }
+            search.consider([replace(search.link, **change)], [name])
+    unbroken = replace(search.link, break_probability=0)
+    if search.link.break_probability > _MOST_BROKEN and "break_probability" not in search.held:
+        search.best = search.fitted([unbroken])
+    else:
+        search.consider([unbroken], ())
+
+
+def likelier_constellation(search: Search) -> Constellation | None:
+    """A built-in one that fits the desired user's data plainly better than its own."""
+    excerpt, own = search.excerpt, search.like.desired.constellation
+    margin = max(_PLAINLY * excerpt.size, _LEAST_MARGIN)
+    others = [c for c in (BPSK, QPSK, PSK8, QAM16, QAM64) if c != own]
+    smaller = [c for c in others if len(c.points) < len(own.points)]
+    # The pilots' own link owes nothing to the constellation, but takes interference for noise.
+    gains = dict.fromkeys(others, 0.0)
+    neutral = search.alone if search.pilots_power else search.link
+    for link, rivals in ((neutral, others), (search.link, smaller)):
+        base = excerpt.terms(link).sum()
+        for rival in rivals:
+            gain = excerpt.terms(candidates.recast(link, rival)).sum() - base
+            gains[rival] = max(gains[rival], float(gain))
+    least = max(margin, max(gains.values()) / 2)
+    for rival in (c for c in others if gains[c] > least):
+        other = choose_model(excerpt, candidates.recast(search.like, rival), search.held)
+        search.keep(search.fitted([candidates.recast(other.link, own)]))  # it may be a better start
+        if other.cost(other.best) + margin < search.cost(search.best):
+            return likelier_constellation(other) or rival
+    return None
+
+
+def _choose_first_interferer(search: Search) -> None:
+    """A Gaussian one needs no frequency offset, and so shows the way to the others."""
+    unknown = User(fading=candidates.UNKNOWN_FADING, constellation=GAUSSIAN)
+    starts = list(candidates.with_interferers(search.alone, unknown))
+    if search.link.interferer:
+        starts.append(candidates.modulated(search.link, 1, GAUSSIAN, 0))
+    gaussian = search.fitted(starts)
+    search.keep(gaussian)
+    _choose_constellation(search, [*starts[1:3], gaussian.link])
+
+
+def _choose_constellation(search: Search, bases: Sequence[Link] = ()) -> None:
+    _try_constellations(search, 1, [BPSK, QPSK], bases)
+    for larger, incumbents in (([PSK8, QAM16], (QPSK, GAUSSIAN)), ([QAM64], (GAUSSIAN,))):
+        link = search.link
+        if link.interferer is None or link.interferer.constellation not in incumbents:
+            return
+        # Noise blurs points that are close together into a Gaussian.
+        if link.antennas * link.interferer.power < len(larger[0].points) / 2 * link.noise_variance:
+            return
+        if moments.symbol_kurtosis(search.smoothed().others) > _LIKE_GAUSSIAN:
+            return
+        _try_constellations(search, 1, larger)
+
+
+def _try_constellations(
+    search: Search, k: int, constellations: Sequence[Constellation], bases: Sequence[Link] = ()
+) -> None:
+    """Give them to user k of the best link and of the `bases`, each with its likeliest offset."""
+    signal, links = search.smoothed().others, []
+    for constellation in constellations:
+        offset = moments.blind_offset(signal, constellation.rotations)
+        for base in (base for base in (search.link, *bases) if k < len(base.users)):
+            offsets = (base.users[k].frequency_offset, offset)
+            links += [candidates.modulated(base, k, constellation, f) for f in offsets]
+    search.consider(links, USERS_AND_NOISE)
+
+
+def _choose_order(search: Search, k: int) -> None:
+    if search.is_free(k, "fading"):
+        search.consider(candidates.of_other_order(search.link, k), (USERS[k], NOISE))
+
+
+def _drop_interferers(search: Search) -> None:
+    while (k := len(search.link.users) - 1) and "interference" not in search.held:
+        is_free = all(search.is_free(k, key) for key in ("power", "sir_db", "constellation"))
+        if not (
+            is_free and search.consider(candidates.without_last_user(search.link), USERS_AND_NOISE)
+        ):
+            return
+
+
+def _lacks_a_user(search: Search) -> bool:
+    """Compare the residual with that of samples drawn from the link itself."""
+    seen, link = search.excerpt.seen, search.excerpt.aligned(search.link)
+    drawn = simulate(link, len(seen.missing), seen.n_symbols, rng=0).received
+    own = Excerpt(replace(seen, received=drawn), search.excerpt.workers).smoothed(link)
+    found, expected = (moments.persistence(each.residual) for each in (search.smoothed(), own))
+    return found > _MORE_PERSISTENT * expected
+
+
+def _choose_second_interferer(search: Search) -> None:
+    """Beside a small first one, or as two in place of a first that may be their sum."""
+    link, starts = search.link, list[Link]()
+    desired, first = link.users
+    merged = replace(link, users=(desired,), noise_variance=first.power + link.noise_variance)
+    for constellation in (QPSK, GAUSSIAN):
+        added = User(fading=candidates.UNKNOWN_FADING, constellation=constellation)
+        if first.constellation in (BPSK, QPSK) or first.pilots or first.preamble:
+            starts += candidates.with_interferers(link, added)
+        if first.constellation != BPSK and search.is_free(1, "constellation"):
+            twin = replace(added, fading=first.fading)
+            starts += candidates.with_interferers(merged, replace(twin, power=2), twin)
+    if search.consider(starts, USERS_AND_NOISE):
+        for k in (1, 2):
+            if search.link.users[k].constellation is not GAUSSIAN:
+                _try_constellations(search, k, [BPSK, QPSK])
+        search.refine()
+        for k in (2, 1, 0):
+            _choose_order(search, k)
+
+
+def _choose_line_of_sight(search: Search, k: int) -> None:
+    """Any further state improves on a short one for Jakes fading, so |h| must be steady too."""
+    if isinstance(search.link.users[k].fading, Rician):
+        search.consider(candidates.without_line_of_sight(search.link, k), (USERS[k], NOISE))
+        return
+    smoothed = search.smoothed()
+    signal = smoothed.others - smoothed.residual if k else smoothed.channel
+    if (k_db := moments.rician_k_db(signal)) > _LEAST_K_DB:
+        power = float(moments.mean_power(signal).mean())
+        owners = (USERS[k], f"{USERS[k]}_frequency_offset", NOISE)
+        if search.consider(candidates.with_line_of_sight(search.link, k, k_db, power), owners):
+            _choose_order(search, k)

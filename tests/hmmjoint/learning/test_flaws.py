@@ -1,0 +1,91 @@
+"""Recordings with the usual flaws give the bits that the true link gives without them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import hmmjoint as hj
+from tests.hmmjoint.support import STANDARD, errors
+
+BP = hj.BeliefPropagation()
+
+
+def noise(shape, variance):
+    return (
+        np.random.default_rng(2).normal(0, np.sqrt(variance / 2), (*shape, 2)).view(complex)[..., 0]
+    )
+
+
+def assert_as_good(llr, frames, link):
+    """Errors come in bursts, so a few more are chance."""
+    count = np.count_nonzero((llr.reshape(frames.bits.shape) < 0) != frames.bits)
+    assert count <= 1.3 * errors(BP(frames.received, link), frames) + 10
+
+
+def detect_with_fitted(received, antennas=2):
+    fit = hj.fit_link(received, replace(STANDARD, antennas=antennas))
+    return fit.link, BP(received, fit.link).llr
+
+
+@pytest.mark.parametrize("offset", [1, 0.1j, 30])
+def test_a_dc_offset(offset):
+    frames = hj.simulate(STANDARD, 50, 200, rng=1)
+    link, llr = detect_with_fitted(frames.received + offset)
+    np.testing.assert_allclose(link.dc_offset, offset, atol=0.02)
+    assert_as_good(llr, frames, STANDARD)
+
+
+def test_a_dc_offset_beside_a_steady_channel():
+    frames = hj.simulate(hj.Link.from_db(20), 40, 200, rng=1)
+    received = np.exp(0.7j) * frames.symbols[..., None] + 0.3 + noise((40, 200, 1), 0.01)
+    _, llr = detect_with_fitted(received, antennas=1)
+    np.testing.assert_array_equal(llr < 0, frames.bits)
+
+
+def test_unequal_antennas():
+    true, gains = hj.Link.from_db(15, 3, antennas=3), np.array([1, 0.3, 0.1])
+    frames = hj.simulate(true, 50, 200, rng=1)
+    link, llr = detect_with_fitted(frames.received * gains, antennas=3)
+    np.testing.assert_allclose(
+        np.divide(link.antenna_gains, link.antenna_gains[0]), gains, rtol=0.05
+    )
+    assert_as_good(llr, frames, true)
+
+
+def test_a_stream_of_independent_frames():
+    frames = hj.simulate(STANDARD, 100, 200, rng=1)
+    link, llr = detect_with_fitted(frames.received.reshape(-1, 2))
+    assert link.break_probability == pytest.approx(1 / 200, rel=0.4)
+    assert_as_good(llr, frames, STANDARD)
+
+
+def test_a_sound_recording_gets_none_of_these_terms():
+    fit = hj.fit_link(hj.simulate(STANDARD, 50, 200, rng=1).received, STANDARD)
+    assert not (fit.link.dc_offset or fit.link.antenna_gains or fit.link.break_probability)
+    assert not fit.missing.any() and fit.confirmed
+
+
+@pytest.mark.parametrize("n_idle", [5, 50, 400])
+def test_frames_of_noise_alone(n_idle):
+    true = hj.Link.from_db(25, antennas=2)
+    frames = hj.simulate(true, 40, 200, rng=1)
+    received = np.concatenate([frames.received, noise((n_idle, 200, 2), true.noise_variance)])
+    found = hj.detect(received, STANDARD)
+    assert found.fit.idle[40:].mean() > 0.999 and found.fit.idle[:40].mean() < 0.001
+    assert not found.posterior.llr[~found.heard].any() and found.predicted_ber < 1e-3
+    assert found.fit.link.desired.power == pytest.approx(1, rel=0.3)
+    assert_as_good(found.posterior.llr[:40], frames, true)
+    assert_as_good(BP(received, found.fit.link).llr[:40], frames, true)
+
+
+@pytest.mark.parametrize("interferer_stays", [False, True])
+def test_bursts_in_a_stream(interferer_stays):
+    frames = hj.simulate(STANDARD, 60, 200, rng=1)
+    received, is_idle = frames.received.copy(), np.arange(60) % 3 == 1
+    for user in frames.users[: 2 - interferer_stays]:
+        received[is_idle] -= (user.channel * user.symbols[..., None])[is_idle]
+    found = hj.detect(received.reshape(-1, 2), STANDARD)
+    marked = found.fit.idle.reshape(60, 200)
+    assert marked[is_idle].mean() > 0.95 and not marked[~is_idle].any()
+    assert_as_good(found.posterior.llr.reshape(60, -1)[~is_idle], frames.only(~is_idle), STANDARD)

@@ -1,24 +1,20 @@
 """Interference-rejection combining."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hmmjoint import _checks
-from hmmjoint._engine.observation import Observation, observe, require_reference
+from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link
-from hmmjoint._model.posterior import Posterior
 from hmmjoint._receivers import combining, wiener
 from hmmjoint._receivers.demapping import bits_of, dense, slots_of
-from hmmjoint._receivers.linear import MAX_ITERATIONS
+from hmmjoint._receivers.rival import MAX_ITERATIONS, Detection, Rival
 from hmmjoint._receivers.stretches import Piece, in_pieces
-from hmmjoint._receivers.wiener import Detection
 
 _JAKES_ORDER = 3
 _USUAL_ROUNDS = (3, 6)
@@ -29,7 +25,7 @@ _DRIFT_ALLOWED = 2.5  # times N0, for each antenna
 
 
 @dataclass(frozen=True)
-class IRCReceiver:
+class IRCReceiver(Rival):
     """Interference-rejection combining, which needs no model of the interferers' symbols.
 
     It starts from `LinearReceiver`'s channel estimate. The covariance over antennas of all but the
@@ -63,19 +59,6 @@ class IRCReceiver:
             _checks.whole_number("iterations", self.iterations, 0, MAX_ITERATIONS)
         _checks.one_of("outliers", self.outliers, POLICIES)
         check_workers(self.workers)
-
-    def __call__(
-        self,
-        received: ArrayLike,
-        link: Link,
-        prior_llr: ArrayLike | None = None,
-        *,
-        priors: Sequence[ArrayLike | None] | None = None,
-    ) -> Posterior:
-        """LLRs and channel estimates for the desired user, and for each other that has pilots."""
-        seen = observe(received, link, self.outliers, self.workers, prior_llr, priors=priors)
-        require_reference(seen, link)
-        return wiener.each_user(self._detect, seen, link)
 
     def _detect(self, seen: Observation, link: Link) -> Detection:
         user, prior, shape = link.desired, seen.priors[0], seen.received.shape
@@ -119,7 +102,8 @@ class IRCReceiver:
             found.channel[piece.frames, piece.core] = channel[:, piece.inner]
 
         length = max(_STRETCH_SAMPLES // link.antennas, 4 * _MARGIN)
-        in_pieces(detect, shape, self.workers, length, _MARGIN)
+        # A stretch with no pilots could not tell the user's sign.
+        in_pieces(detect, shape, self.workers, length if any(user.pilots) else shape[1], _MARGIN)
         return found
 
     def _rounds(self, pilot_spacing: int) -> int:

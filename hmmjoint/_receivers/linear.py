@@ -1,24 +1,20 @@
 """Linear channel estimation: from the pilots alone, or with soft decision feedback."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import KALMAN
-from hmmjoint._engine.observation import Observation, observe, require_reference
+from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link, User
-from hmmjoint._model.posterior import Posterior
 from hmmjoint._receivers import coherent, wiener
-from hmmjoint._receivers.wiener import Detection
-
-MAX_ITERATIONS = 100
+from hmmjoint._receivers.rival import MAX_ITERATIONS, Detection, Rival
 
 # Wrong decisions confirm their neighbours, and the smoother then locks on to them. So it trusts
 # them less than their LLRs say, and may start again. A search over random links set these.
@@ -28,7 +24,7 @@ _RESTART = 1e-5
 
 
 @dataclass(frozen=True)
-class LinearReceiver:
+class LinearReceiver(Rival):
     """The Wiener estimate of h from all the pilots, and LLRs that allow for its error.
 
     The filter is that of the link's own fading law. Other users' data is white noise to it, and a
@@ -61,19 +57,6 @@ class LinearReceiver:
         _checks.whole_number("iterations", self.iterations, 0, MAX_ITERATIONS)
         _checks.one_of("outliers", self.outliers, POLICIES)
         check_workers(self.workers)
-
-    def __call__(
-        self,
-        received: ArrayLike,
-        link: Link,
-        prior_llr: ArrayLike | None = None,
-        *,
-        priors: Sequence[ArrayLike | None] | None = None,
-    ) -> Posterior:
-        """LLRs and channel estimates for the desired user, and for each other that has pilots."""
-        seen = observe(received, link, self.outliers, self.workers, prior_llr, priors=priors)
-        require_reference(seen, link)
-        return wiener.each_user(self._detect, seen, link)
 
     def _detect(self, seen: Observation, link: Link) -> Detection:
         channel, variance = wiener.from_pilots(seen, link, self.workers)

@@ -21,7 +21,8 @@ Array = NDArray[Any]
 _NEGLIGIBLE = 1e-8  # an eigenvalue of the covariance, against the noise
 _NUMBERS_AT_ONCE = 2**15
 _WHOLE_FRAME = 1024  # symbols
-_DOPPLER_CYCLES, _STRETCH_RANGE = 32, (256, 8192)
+_DOPPLER_CYCLES = 32
+_SHORTEST, _LONGEST, _LONGEST_ON_A_PREAMBLE = 2**8, 2**13, 2**17  # of a stretch
 
 
 class Smoother(NamedTuple):
@@ -49,7 +50,8 @@ def stretch_length(users: Sequence[User], n_symbols: int) -> int:
     """An ordinary frame is taken whole, and a long one some Doppler cycles at a time."""
     laws = [_scatter(user.fading) for user in users]
     fastest = max(law.doppler if isinstance(law, Jakes) else 0.5 for law in laws)
-    length = int(np.clip(_DOPPLER_CYCLES / max(fastest, 1e-9), *_STRETCH_RANGE))
+    longest = _LONGEST if any(users[0].pilots) else _LONGEST_ON_A_PREAMBLE
+    length = int(np.clip(_DOPPLER_CYCLES / max(fastest, 1e-9), _SHORTEST, longest))
     return n_symbols if n_symbols <= max(length, _WHOLE_FRAME) else length
 
 

@@ -1,7 +1,6 @@
 """The linear least-squares estimate of the desired user's channel, from its pilots."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +10,8 @@ from numpy.typing import NDArray
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import KALMAN
 from hmmjoint._engine.observation import Observation
-from hmmjoint._model.constellation import BPSK, GAUSSIAN
+from hmmjoint._model.constellation import BPSK
 from hmmjoint._model.link import Link
-from hmmjoint._model.posterior import Posterior
 from hmmjoint._model.user import SILENT, User
 from hmmjoint._receivers import low_rank
 from hmmjoint._receivers.stretches import Piece, in_pieces
@@ -24,28 +22,6 @@ Array = NDArray[Any]
 class Estimate(NamedTuple):
     channel: Array  # (frames, symbols, antennas)
     variance: Array  # of its error, (frames, symbols)
-
-
-class Detection(NamedTuple):
-    extrinsic_llr: Array
-    channel: Array
-    variance: Array | None = None
-
-
-def each_user(
-    detect: Callable[[Observation, Link], Detection], seen: Observation, link: Link
-) -> Posterior:
-    """Detect, as if it were the desired one, user 0 and each other that has pilots and bits."""
-    found: list[Any] = []
-    for k, user in enumerate(link.users):
-        if k and (user.constellation is GAUSSIAN or not user.known_symbols(seen.n_symbols).any()):
-            found.append((None,) * len(Detection._fields))
-            continue
-        order = [k, *range(k), *range(k + 1, len(link.users))]
-        turned = replace(link, users=tuple(link.users[i] for i in order)) if k else link
-        found.append(detect(replace(seen, priors=tuple(seen.priors[i] for i in order)), turned))
-    llrs, channels, variances = zip(*found, strict=True)
-    return seen.posterior(llrs, channels, channel_variance=variances[0])
 
 
 def white_noise(link: Link, n_symbols: int) -> Array:

@@ -91,6 +91,14 @@ def test_neighbours_workers_and_scale_change_nothing(receiver):
     assert receiver(y[:0], JAKES).llr.shape == (0, 90)
 
 
+@pytest.mark.parametrize("receiver", [hj.LinearReceiver(), hj.IRCReceiver()])
+def test_a_preamble_serves_a_whole_long_frame_of_slow_fading(receiver):
+    user = hj.User(fading=hj.Jakes(1e-6), preamble=(1,) * 8)
+    link = hj.Link(users=[user], noise_variance=0.01, antennas=2)
+    frames = hj.simulate(link, 2, 10_000, rng=6)
+    assert errors(receiver(frames.received, link), frames) == 0
+
+
 def test_feedback_with_certain_priors_is_the_smoother_on_the_true_symbols():
     link = replace(QAM, interferer=None)
     frames = hj.simulate(link, 1, 40, rng=2)

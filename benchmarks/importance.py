@@ -60,7 +60,7 @@ def coverage() -> None:
 def savings() -> None:
     for link in RARE_LINKS:
         start = time.process_time()
-        [row] = rows_of(link=link, receivers={"bp": "bp"})
+        [row] = rows_of(link=link, receivers={"bp": "bp"}, stop={"max_frames": 200_000})
         print(
             f"{link}: BER {row['ber']:.2e} within {margin(row) / row['ber']:.0%},"
             f" {row['frames']:,} frames, {time.process_time() - start:.0f} CPU s,"

@@ -30,7 +30,7 @@ ONE_THREAD = dict.fromkeys(
 # The code that decides which frames are drawn, and how they are detected and scored.
 _COUNTING_MODULES = (
     *("_study/channels.py", "_study/fades.py", "_study/impairments.py", "_study/importance.py"),
-    "_study/scenario.py",
+    *("_study/scenario.py", "_study/symbol_runs.py"),
     *("_run/scoring.py", "_run/simulation.py"),
 )
 _UNUSED_PARTS_OF_HMMJOINT = ("__main__.py", "_cli", "_recording")

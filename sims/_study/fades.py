@@ -19,22 +19,20 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg, special
 
 import hmmjoint as hj
+from sims._study.symbol_runs import Array, SymbolRun
 
-Array = NDArray[Any]
-
-_DETECTION_SHARE = 0.25
+_DETECTION_SHARE = 0.2
 _NEGLECTED = 1e-3  # the part of a mixture whose many light combinations are left out
 _LOWEST_LEVEL = 1e-11  # over the received power; rounding would spoil a deeper fade's weight
 _MILDEST_FADE = 0.05  # the ladder ends at a fade that is this likely anyway
 _SMOOTHER_SYMBOLS = 65
 _NEAREST_DIFFERENCES = 8
-_TRACKING_FACTOR = 1.75  # a good tracker's error over a genie's, for each user that it mistakes
-_TRACKING_STEPS, _TRACKING_SHARES = np.array([-0.6, 0, 0.7]), np.array([0.2, 0.55, 0.25])
-_EDGE_SYMBOLS, _EDGE_EMPHASIS = 8, 5.0  # at a frame's ends a tracker has samples on one side only
+_TRACKING_FACTOR = 1.3  # BP's error over a genie's; it grows as the square of the users mistaken
+_TRACKING_STEPS, _TRACKING_SHARES = np.array([-0.6, 0, 0.6]), np.array([0.15, 0.75, 0.1])
+_EDGE_SYMBOLS, _EDGE_EMPHASIS = 15, 7.0  # near a frame's ends a tracker has less to go on
 
 
 class Mixture(NamedTuple):
@@ -47,6 +45,7 @@ class Mixture(NamedTuple):
     scales: Array  # s, (combinations, levels)
     pulls: Array  # the noise's mean over -z, likewise
     chances: Array  # likewise
+    runs: list[SymbolRun | None]  # for each combination, the symbols that are forced with it
 
     def times(self, combination: Any) -> Array:
         """Each time's relative chance, for one combination or an array of them."""
@@ -71,7 +70,7 @@ def _nullings(link: hj.Link, wanted: int) -> dict[tuple[int, ...], int]:
     does; the users that it cannot detect; or all the others, as a linear combiner does."""
     others = tuple(k for k in range(len(link.users)) if k != wanted)
     gaussian = tuple(k for k in others if link.users[k].constellation is hj.GAUSSIAN)
-    shares = Counter({(): 5}) + Counter({gaussian: 5}) + Counter({others: 1})
+    shares = Counter({(): 8}) + Counter({gaussian: 8}) + Counter({others: 1})
     return {nulled: share for nulled, share in shares.items() if len(nulled) < link.antennas}
 
 
@@ -101,21 +100,27 @@ class _View:
         scales, emphasis = _scale(variances, levels), 1 / np.arange(1, len(levels) + 1)
         pulls = np.broadcast_to(self._link.noise_variance / (2 * levels), scales.shape)
         chances = self._union_bound_shares(scales) * emphasis
-        evenly = np.ones(self._n_symbols)
-        return Mixture(list(self._nulled), differences, evenly, data, scales, pulls, chances)
+        evenly, runs = np.ones(self._n_symbols), [None] * len(scales)
+        return Mixture(
+            list(self._nulled), differences, evenly, data, scales, pulls, chances, [*runs]
+        )
 
     def tracking(self) -> Mixture:
         """Each d_k is 0, or one of the smallest differences between two of the user's points."""
         d = _distinct_directions([_smallest(table) for table in self._by_rank], self._wanted)
         differences = [np.tile(d[:, k], (len(table), 1)) for k, table in enumerate(self._by_rank)]
         variances, mistaken = self._variances(differences), np.count_nonzero(d, axis=1)[:, None]
-        centres = self._noise + _TRACKING_FACTOR * mistaken * self._genie_error()
+        centres = self._noise + _TRACKING_FACTOR * mistaken**2 * self._genie_error()
         scales = _scale(variances, centres * np.exp(self._step * _TRACKING_STEPS))
-        chances = self._union_bound_shares(_scale(variances, centres)) * _TRACKING_SHARES
+        # The root evens the shares out, since these levels are only estimates.
+        chances = self._union_bound_shares(np.sqrt(_scale(variances, centres))) * _TRACKING_SHARES
         emphasis = np.full(self._n_symbols, _EDGE_EMPHASIS)
         emphasis[_EDGE_SYMBOLS:-_EDGE_SYMBOLS] = 1
         always, pulls = np.ones((len(differences), 1), bool), np.zeros_like(scales)
-        return Mixture(list(self._nulled), differences, emphasis, always, scales, pulls, chances)
+        runs = [SymbolRun.hiding(combination, self._link) for combination in d]
+        return Mixture(
+            list(self._nulled), differences, emphasis, always, scales, pulls, chances, runs
+        )
 
     def _variances(self, differences: list[Array]) -> Array:
         """Each combination's v as a column, for the points that make it least."""
@@ -173,5 +178,6 @@ def _pruned(mixture: Mixture, total: float) -> Mixture:
         differences=[d[:, kept] for d in mixture.differences],
         scales=mixture.scales[kept],
         pulls=mixture.pulls[kept],
+        runs=[mixture.runs[index] for index in kept],
         chances=mixture.chances[kept] * total / weights[kept].sum(),
     )

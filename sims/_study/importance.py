@@ -15,7 +15,8 @@ import numpy as np
 from scipy import constants
 
 import hmmjoint as hj
-from sims._study.fades import Array, Mixture, mixtures
+from sims._study.fades import Mixture, mixtures
+from sims._study.symbol_runs import Array
 
 MAX_WEIGHT = 10.0  # since one frame in this many is left plain
 MAX_COMBINATIONS = 4096
@@ -51,13 +52,13 @@ class FadeSampler:
 
     def force(self, frames: hj.Frames, rng: np.random.Generator) -> tuple[hj.Frames, Array]:
         """The frames with fades forced, and their weights. The old ones' arrays are reused."""
-        channels, noise = [user.channel for user in frames.users], frames.received
-        noise -= _signal(frames)
+        noise = frames.received - _signal(frames)
         points = list(map(_points_sent, self._link.users, frames.users))
         for mixture, chosen, laws in self._choose(len(noise), rng):
-            self._tilt(mixture, chosen, laws, channels, noise, points, rng)
-        products = _inner_products([*channels, noise])
-        ratios = [self._density_ratio(mixture, products, points) for mixture in self._mixtures]
+            self._tilt(mixture, chosen, laws, frames, noise, points, rng)
+        points = list(map(_points_sent, self._link.users, frames.users))  # with the forced runs
+        products = _inner_products([*(user.channel for user in frames.users), noise])
+        ratios = [self._density_ratio(m, frames, products, points) for m in self._mixtures]
         weights = 1 / (1 / MAX_WEIGHT + np.sum(ratios, axis=0))
         return replace(frames, received=noise + _signal(frames)), weights
 
@@ -77,7 +78,7 @@ class FadeSampler:
         mixture: Mixture,
         chosen: Array,
         laws: Array,
-        channels: list[Array],
+        frames: hj.Frames,
         noise: Array,
         points: list[Array],
         rng: np.random.Generator,
@@ -88,6 +89,7 @@ class FadeSampler:
         t = np.argmax(cumulative > rng.random((len(chosen), 1)) * cumulative[:, -1:], axis=1)
         users = zip(mixture.differences, points, strict=True)
         d = np.stack([table[sent[chosen, t], combination] for table, sent in users], axis=-1)
+        channels = [user.channel for user in frames.users]
         h = np.stack([channel[chosen, t] for channel in channels], axis=-1)
         z = h @ d[..., None]
         if mixture.nulled:
@@ -99,8 +101,14 @@ class FadeSampler:
         for channel, covariance, gain in zip(channels, self._covariances, gains.T, strict=True):
             channel[chosen] += (covariance[lags] * gain[:, None])[..., None] * z.mT
         noise[chosen, t] -= (root * mixture.pulls[combination, level])[:, None] * z[..., 0]
+        for index in np.unique(combination):
+            if run := mixture.runs[index]:
+                these = combination == index
+                run.force(frames, self._link, chosen[these], t[these], rng)
 
-    def _density_ratio(self, mixture: Mixture, products: Array, points: list[Array]) -> Array:
+    def _density_ratio(
+        self, mixture: Mixture, frames: hj.Frames, products: Array, points: list[Array]
+    ) -> Array:
         """The mixture's density over the plain one, for each frame."""
         for k in mixture.nulled:  # a Schur complement projects that channel out of every vector
             products = products - products[:, k, None] * (products[None, k] / products[k, k].real)
@@ -111,6 +119,8 @@ class FadeSampler:
             slopes = np.column_stack([1 - 1 / s, -(pull**2) / n0, -2 * pull / n0])
             exponents = np.tensordot(slopes, self._statistics(d, products, points), axes=1)
             exponents -= dimensions * np.log(s)[:, None, None]
+            if run := mixture.runs[combination]:
+                exponents += run.log_ratio(frames, self._link)
             times = mixture.times(combination)
             exponents.clip(*_EXPONENTS, out=exponents)
             ratio += mixture.chances[combination] @ (np.exp(exponents) @ (times / times.sum()))

@@ -104,6 +104,19 @@ def test_the_weights_restore_every_moment_of_a_general_link():
     assert np.mean(abs(x[:, :8]) ** 2) < 0.8
 
 
+def test_the_weights_undo_forced_runs_of_symbols():
+    link = {"antennas": 2, "sir_db": 0, "desired": {"pilots": [1, 0, 0, "1j", 0, 0]}}
+    scenario = design(forced({"hold": hold}, link, n_symbols=6)).cases[0].scenario
+    batches = [scenario.block(index) for index in range(6)]
+    weights = np.concatenate([batch.weights for batch in batches])
+    products = np.concatenate([b.frames.symbols * b.frames.interferer_symbols for b in batches])
+    unbroken = abs(products[:, [0, 1, 2, 4, 5]].sum(axis=1)) == 5
+    assert unbroken.mean() > 0.1
+    assert np.mean(weights * unbroken) == pytest.approx(1 / 16, rel=0.08)
+    frames, interferer = batches[0].frames, scenario.link.interferer
+    assert (interferer.modulate(frames.interferer_bits, 6) == frames.interferer_symbols).all()
+
+
 def test_every_metric_of_bp_agrees_with_plain_sampling():
     link = {"antennas": 2, "snr_db": 15, "sir_db": 3, "interferer": {"pilots": [0, 0, 1, 0]}}
     both = study({"bp": "bp"}, link, sampling=["plain", "importance"], n_symbols=40, frames=10_000)

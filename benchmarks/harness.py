@@ -1,6 +1,6 @@
 """What the Monte Carlo harness costs: against the bare detector, on more cores, and in memory.
 
-    python benchmarks/harness.py [--symbols 2e8] [--memory 1e6 1e9]
+    python benchmarks/harness.py [--symbols 2e8] [--memory 1e6 1e8]
 
 Studies are timed as users run them, from the command line, start-up and figures included.
 """

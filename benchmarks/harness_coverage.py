@@ -13,12 +13,12 @@ METRICS = ("ber", "fer", "channel_mse", "log_loss")
 
 def rows_of(seeds: range, stop: dict) -> list[dict]:
     study = sims.Study(seed=seeds, link=LINK, receivers={"bp": {"kind": "bp"}}, stop=stop)
-    return sims.run(study, progress=False).rows
+    return sims.run(study, workers=1, progress=False).rows
 
 
 def main() -> None:
     runs = {
-        "default rule": rows_of(range(200), {}),
+        "within 20%": rows_of(range(200), {"relative_error": 0.2}),
         "500 frames": rows_of(range(1000, 1500), {"max_frames": 500}),
         "100 frames": rows_of(range(2000, 2500), {"max_frames": 100}),
     }

@@ -1,6 +1,6 @@
 """Importance sampling: how often its intervals hold the truth, what it saves, and that it agrees.
 
-python benchmarks/importance.py coverage | savings | agreement
+python benchmarks/importance.py coverage | savings | spread | agreement
 """
 
 import argparse
@@ -51,6 +51,7 @@ def coverage() -> None:
             n_symbols=20,
             link=link | {"snr_db": snr_db_for(ber, antennas)},
             receivers={"ideal": "known_channel"},
+            stop={"relative_error": 0.2},
         )
         share = np.mean([row["ber_low"] <= ber <= row["ber_high"] for row in rows])
         mean, frames = (np.mean([row[name] for row in rows]) for name in ("ber", "frames"))
@@ -68,6 +69,14 @@ def savings() -> None:
         )
 
 
+def spread() -> None:
+    """Of the saving on the hardest link, where a few heavy frames decide it."""
+    stop = {"relative_error": 0, "max_frames": 20_000}
+    rows = rows_of(seed=range(1, 10), link=RARE_LINKS[1], receivers={"bp": "bp"}, stop=stop)
+    print("times fewer frames:", *sorted(round(r["effective_frames"] / r["frames"]) for r in rows))
+    print("intervals:", *(f"[{row['ber_low']:.1e}, {row['ber_high']:.1e}]" for row in rows))
+
+
 def agreement() -> None:
     for link in REACHABLE_LINKS:
         rows = rows_of(
@@ -82,7 +91,7 @@ def agreement() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, savings, agreement)}
+    parts = {part.__name__: part for part in (coverage, savings, spread, agreement)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -19,16 +19,19 @@ from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
 MAX_HYPOTHESES = 2**16
-KALMAN = Budget(components=1, children=256, pairs=64, tolerance=1e-9)
+KALMAN = Budget(components=1, children=256, pairs=256, tolerance=1e-9)
 """One Gaussian in each message."""
 
 _MOST_ON_LONG_FRAMES = 1024  # components; time grows as the square
+_MOST_CHILDREN = 1024
 _MOST_LISTED = 2**14
 _WIDEST_GAP = 25  # sparser pilots, or none, are treated alike
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
 _TOLERANCE = 0.12  # times the error rate, over the gap
 _RESTART = 0.02  # times the tolerance
-_MERGE_COST, _COMMON_ERRORS = 0.016, 3e-4  # over the root of the gap; less where errors are rarer
+# Each is over the root of the gap, and less again where errors are rarer than `_COMMON_ERRORS`.
+_MERGE_COST, _BINARY_MERGE_COST = 0.04, 0.016  # components are cheap where children are few
+_COMMON_ERRORS = 3e-4
 _CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
 
 
@@ -72,10 +75,11 @@ def automatic(link: Link) -> Budget:
     components, tolerance = min(round(16 * math.sqrt(gap)), 64), _TOLERANCE * rate / gap
     return Budget(
         components=components,
-        children=12 * components,
-        pairs=4 * components,
+        children=min(components * max(math.isqrt(hypotheses), 4), _MOST_CHILDREN),
+        pairs=3 * components,
         tolerance=tolerance,
-        merge_cost=_MERGE_COST * math.sqrt(min(rate / _COMMON_ERRORS, 1) / gap),
+        merge_cost=(_BINARY_MERGE_COST if hypotheses <= 4 else _MERGE_COST)
+        * math.sqrt(min(rate / _COMMON_ERRORS, 1) / gap),
         restart=_RESTART * tolerance,
     )
 
@@ -101,7 +105,7 @@ def choose_budget(
         return budget
     return budget._replace(
         components=components,
-        children=max(12 * components, budget.children),
+        children=max(8 * components, 2 * budget.children),
         pairs=max(4 * components, budget.pairs),
         tolerance=budget.tolerance * _CAREFUL,
         merge_cost=budget.merge_cost * _CAREFUL,

@@ -39,14 +39,16 @@ class Branching:
     The points are those of the Gaussian users' rule.
     """
 
-    def __init__(self, parents: Mixture, n_parents: Count, evidence: Evidence) -> None:
+    def __init__(
+        self, parents: Mixture, n_parents: Count, evidence: Evidence, limit: Index
+    ) -> None:
         self.parents, self.evidence, self.shape = parents, evidence, parents.shape
         self._gaussian = [k for k, is_gaussian in enumerate(self.shape.gaussian) if is_gaussian]
         self._n_points = index(POINTS_PER_USER * len(self._gaussian)) if self._gaussian else 1
         most: list[Any] = [user.most for user in evidence.users]
         self.capacity = math.prod(most, start=n_parents * self._n_points)
         self._grams = Table(zero_matrix(1 + len(most), self.shape), n_parents)
-        self.shortlist = Shortlist(self.capacity, evidence.job.budget.children)
+        self.shortlist = Shortlist(self.capacity, limit)
         self.greatest = Variable(DEAD)
 
     @property

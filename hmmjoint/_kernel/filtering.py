@@ -24,7 +24,7 @@ class Filter:
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
-        self._branching = Branching(self.message, room, evidence)
+        self._branching = Branching(self.message, room, evidence, self.job.budget.children)
         self._merger = Merger(self.job, shape, evidence.antennas)
 
     def start(self) -> None:

@@ -83,7 +83,9 @@ class Budget(NamedTuple):
 
     components: Any  # in a message
     children: Any  # that are updated, of all the pairs of a component and a hypothesis
-    pairs: Any  # of a past and a future component, in a posterior
+    pairs: (
+        Any  # of a past and a future component in a posterior, and their children that are updated
+    )
     tolerance: Any = 0.0  # the share of a mixture's weight that may be misplaced
     merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
     restart: Any = 0.0  # the weight of the prior in a message

@@ -32,7 +32,7 @@ def _log_sum(terms: Callable[[], Iterator[Lanes]]) -> Lanes:
 class Marginals:
     def __init__(self, pairs: Mixture, evidence: Evidence) -> None:
         self.evidence, self.job, budget = evidence, evidence.job, evidence.job.budget
-        self._branching = Branching(pairs, budget.pairs, evidence)
+        self._branching = Branching(pairs, budget.pairs, evidence, budget.pairs)
         self._likelihoods = Table(lanes(0), self._branching.capacity)
         self._labels = Table(lanes(0), sum(user.most for user in evidence.users))
         # For each antenna, the mean of each user's channel and of the interference.
@@ -107,7 +107,8 @@ class Marginals:
         Means and spread are kept by Welford's method, so they are accurate at any SNR.
         """
         job, branching, antennas = self.job, self._branching, self.evidence.antennas
-        branching.choose(n_pairs, lanes(job.budget.tolerance * _LOOSER))
+        rounding = 2.0 ** -lanes(0).precision.mantissa_bits
+        branching.choose(n_pairs, maximum(lanes(job.budget.tolerance * _LOOSER), rounding))
         mass, within, between = Variable(0.0), Variable(0.0), Variable(0.0)
         for r in loop(antennas):
             self._means[r] = self._means.like

@@ -17,6 +17,7 @@ from hmmjoint._model.simulator import simulate
 _SYMBOLS_BY_DEFAULT = 400_000
 _SYMBOLS_AT_ONCE = 2**18
 _LEAST_FRAMES = 32
+_FINER = 0.1  # a probability is more sensitive to merging than a decision is
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,9 @@ def information_density(
     check_frames(frames, link)
     seen = observe(frames.received, link, "keep", workers)
     rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)[1:])
+    budget = choose_budget(link, seen.n_symbols, rotations, components)
     recipe = runner.Recipe(
-        budget=choose_budget(link, seen.n_symbols, rotations, components),
+        budget=budget._replace(merge_cost=budget.merge_cost * _FINER),
         wanted=frozenset({"surprisal"}),
         assumed=(frames.symbols.reshape(seen.missing.shape),),
         backward_assumes=False,

@@ -8,40 +8,63 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Pattern, Sweep
+from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Pattern, Phase, Sweep
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
+Array = NDArray[Any]
 _LONGEST_CACHED = 2**13
 _PAST = 0  # the checkpoint of the forward message
 
 
 class Framing(NamedTuple):
     patterns: tuple[Pattern, ...]
-    rotations: NDArray[np.complex128]
+    rotations: Array
+    phase: Phase
+
+
+class Symmetries(NamedTuple):
+    """How many rotations of a channel one component may stand for."""
+
+    always: tuple[int, ...]  # for each user
+    until_pilot: tuple[int, int]  # for user 0, in each direction
 
 
 def frame_stretch(
-    link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
+    link: Link, start: int, length: int, powers: tuple[float, ...], symmetries: Symmetries
 ) -> Framing:
-    """Symbols `start` onwards, at unit total power."""
+    """Symbols `start` onwards, with the users at these `powers`."""
     build = _cached if length <= _LONGEST_CACHED else _build
-    return build(link, start, length, powers, rotations)
+    return build(link, start, length, powers, symmetries)
 
 
 def _build(
-    link: Link, start: int, length: int, powers: tuple[float, ...], rotations: tuple[int, ...]
+    link: Link, start: int, length: int, powers: tuple[float, ...], symmetries: Symmetries
 ) -> Framing:
-    users = [user.starting_at(start) for user in link.users]
-    turns = [np.exp(2j * np.pi * np.arange(n or 1) / (n or 1)) for n in rotations]
-    patterns = tuple(_pattern(*each, length) for each in zip(users, powers, turns, strict=True))
-    return Framing(patterns, np.array(list(itertools.product(*turns))))
+    turns = [_roots_of_unity(n) for n in symmetries.always]
+    own_turns = _roots_of_unity(max(symmetries.until_pilot))
+    own, *others = (
+        _pattern(user.starting_at(start), power, rotations, length)
+        for user, power, rotations in zip(link.users, powers, [own_turns, *turns[1:]], strict=True)
+    )
+    pilots = np.flatnonzero(own.known)
+    first, last = pilots[[0, -1]] if len(pilots) else (length, -1)
+    unknown = np.array([[own.first_data[FORWARD] + 1, first], [last, own.first_data[BACKWARD] - 1]])
+    for way, n in enumerate(symmetries.until_pilot):
+        if n == 1 or unknown[way, 0] > unknown[way, 1]:
+            unknown[way], own.first_data[way] = (0, -1), -1
+    rotations = np.array(list(itertools.product(*turns)))
+    return Framing((own, *others), rotations, Phase(own_turns, unknown))
 
 
 _cached = functools.lru_cache(maxsize=32)(_build)
 
 
-def _pattern(user: User, power: float, rotations: NDArray[Any], length: int) -> Pattern:
+def _roots_of_unity(n: int) -> Array:
+    return np.exp(2j * np.pi * np.arange(n or 1) / (n or 1))
+
+
+def _pattern(user: User, power: float, rotations: Array, length: int) -> Pattern:
     data_before, is_data = np.zeros(length + 1, np.int64), user.data_mask(length)
     np.cumsum(is_data, out=data_before[1:])
     points = np.array(user.constellation.points or (0j,))

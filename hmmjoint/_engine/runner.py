@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine import memory, windows
-from hmmjoint._engine.framing import frame_stretch, schedule
+from hmmjoint._engine.framing import Symmetries, frame_stretch, schedule
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.threads import in_chunks, worker_count
 from hmmjoint._engine.tracking import Approximation, choose_precision, tracking_of
@@ -23,6 +23,7 @@ from hmmjoint._simd.compiling import lane_count
 Array = NDArray[Any]
 _HELD_NUMBERS = 2**20  # per lane: the most room for future messages, of which little is touched
 _SHORT_SEGMENT = 64
+_MOST_OWN_ROTATIONS = 8  # a message needs room for each
 _DTYPES = {"single": np.float32, "double": np.float64}
 _UNUSED: dict[tuple[int, type], Array] = {
     (ndim, kind): np.empty((0,) * ndim, kind) for ndim in (2, 3) for kind in (bool, float, complex)
@@ -94,6 +95,7 @@ class _Call:
         hidden = zip(observation.hidden_rotations(link), self.assumed, strict=True)
         self.hidden = [n if k and given is None else 1 for k, (n, given) in enumerate(hidden)]
         self.shape, self.outputs = self._shape(), self._outputs()
+        self.symmetries = self._symmetries()
 
     def _shape(self) -> Shape:
         gaussian = tuple(user.constellation is GAUSSIAN for user in self.users)
@@ -107,6 +109,17 @@ class _Call:
         rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
         mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
         return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex)
+
+    def _symmetries(self) -> Symmetries:
+        n, recipe, free = (
+            self.link.desired.constellation.rotations,
+            self.recipe,
+            self.assumed[0] is None,
+        )
+        if not recipe.symmetry or n > _MOST_OWN_ROTATIONS or self.observation.priors[0] is not None:
+            n = 1
+        ways = (free, free or not recipe.backward_assumes)
+        return Symmetries(self.shape.rotations, (n if ways[0] else 1, n if ways[1] else 1))
 
     def _outputs(self) -> dict[str, Any]:
         shape = self.observation.received.shape
@@ -147,7 +160,7 @@ class _Call:
         length, segment = arrays.high - arrays.low, min(self._segment(task.core), task.core)
         segment *= self.smoothing
         framing = frame_stretch(
-            self.link, arrays.low, length, self.tracking.powers, self.shape.rotations
+            self.link, arrays.low, length, self.tracking.powers, self.symmetries
         )
         llrs, channels = (
             self.outputs.get(name, [None] * len(self.users))
@@ -170,6 +183,7 @@ class _Call:
             senders=senders,
             dynamics=self.tracking.dynamics,
             rotations=framing.rotations,
+            phase=framing.phase,
             schedule=sweeps,
             checkpoints=checkpoints,
             segment=segment,

@@ -12,7 +12,8 @@ from hmmjoint._simd.elementary import log, minimum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Array
 from hmmjoint._simd.records import conformed
-from hmmjoint._simd.tracing import Index
+from hmmjoint._kernel.symmetry import rotated
+from hmmjoint._simd.tracing import Condition, Count, Index
 
 
 class Filter:
@@ -20,7 +21,7 @@ class Filter:
 
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
-        room = self.job.budget.components + 1  # the last is for the prior
+        room = self.job.room + 1  # the last is for the prior
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
@@ -30,6 +31,19 @@ class Filter:
     def start(self) -> None:
         self.message[0] = prior(self.message.size, 0)
         self.count.value, self.risk.value = 1, NEW_LOCK_RISK
+
+    def copy(self, target: Mixture, start: Count, spelled_out: Condition) -> Index:
+        """Write the message from slot `start`, perhaps with user 0's rotations. Returns the count."""
+        turns, count = self.job.phase.rotations, self.count.value
+        n, others = select(spelled_out, turns.shape[0], 1), (1,) * len(self.shape.orders)
+        for back in loop(n):  # the target may be the message itself
+            i = n - 1 - back
+            turn = conformed(zero_number(self.shape.is_complex), turns[i])
+            for j in loop(count):
+                component = rotated(self.message[j], (turn, *others), self.shape.owners)
+                log_weight = component.log_weight - log(lanes(n))
+                target[start + i * count + j] = component._replace(log_weight=log_weight)
+        return n * count
 
     def step(self, way: Index, limit: Index) -> Lanes:
         """Take in the evidence, keep up to `limit` components, and move on one symbol.

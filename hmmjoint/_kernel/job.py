@@ -54,7 +54,14 @@ class Pattern(NamedTuple):
     known: Array  # [t], where no data is sent
     data_before: Array  # [t], up to t = n: how many data symbols come before symbol t
     bits_per_symbol: Any
-    first_data: Array  # [way]: where that filter first meets its data
+    first_data: Array  # [way]: where that filter pools its first symbol's rotations, or -1
+
+
+class Phase(NamedTuple):
+    """Until a filter meets a known symbol of user 0, one component stands for all its rotations."""
+
+    rotations: Array
+    unknown: Array  # [way]: the first and last t at which that is so of the message
 
 
 class Sender(NamedTuple):
@@ -110,6 +117,7 @@ class Job(NamedTuple):
     senders: tuple[Sender, ...]
     dynamics: Dynamics
     rotations: Array  # [rotation, user]: every combination of the users' own
+    phase: Phase
     schedule: Array
     checkpoints: Any  # how many the schedule names
     segment: Any  # the longest sweep that is used
@@ -127,3 +135,8 @@ class Job(NamedTuple):
     surprisal: Array  # out: [frame, t], optional: -log P(user 0 sent its assumed symbol)
     channel_variance: Array  # out: [frame, t], optional
     interference: Array  # out: [frame, t, antenna], optional
+
+    @property
+    def room(self) -> Any:
+        """The most components in a message, with user 0's rotations spelled out."""
+        return self.budget.components * self.phase.rotations.shape[0]

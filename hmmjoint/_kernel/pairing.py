@@ -38,7 +38,7 @@ class Pairing:
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
         budget, antennas = self.job.budget, evidence.antennas
-        room, self._tolerance = budget.components + 1, lanes(budget.tolerance * _LOOSER)
+        room, self._tolerance = self.job.room + 1, lanes(budget.tolerance * _LOOSER)
         self._states = Mixture(shape, 2 * room, antennas)  # widened: the past, and then the future
         self._channels = self._states
         if shape != shape.marginal:
@@ -46,7 +46,10 @@ class Pairing:
         self._n_rotations = math.prod(order or 1 for order in shape.rotations)
         self._rotations = Table(tuple(map(zero_overlap, shape.rotations)), self._n_rotations)
         exact = budget.merge & any_lane(budget.tolerance == 0)  # then a pair is a whole sequence
-        n_ranked = select(exact, budget.pairs, room * room) * self._n_rotations
+        n_ranked = (
+            select(exact, budget.pairs * self.job.phase.rotations.shape[0], room * room)
+            * self._n_rotations
+        )
         self._shortlist = Shortlist(n_ranked, budget.pairs)
         self.pairs = Mixture(shape.marginal, budget.pairs, antennas)
 

@@ -21,17 +21,16 @@ class _Messages:
 
     def __init__(self, job: Job, shape: Shape, antennas: Index) -> None:
         n_messages = job.checkpoints + job.segment + 1
-        self.mixture = Mixture(shape, n_messages * job.budget.components, antennas)
+        self.mixture = Mixture(shape, n_messages * job.room, antennas)
         self._places, self._risks = Table((index(0),) * 2, n_messages), Table(lanes(0), n_messages)
 
     def __getitem__(self, number: Index) -> Stored:
         start, count = self._places[number]
         return Stored(start, count, self._risks[number])
 
-    def save(self, f: Filter, number: Index, start: Index) -> None:
-        self._places[number], self._risks[number] = (start, f.count.value), f.risk.value
-        for j in loop(f.count.value):
-            self.mixture[start + j] = f.message[j]
+    def save(self, f: Filter, number: Index, start: Index, spelled_out: Condition) -> None:
+        self._places[number] = start, f.copy(self.mixture, start, spelled_out)
+        self._risks[number] = f.risk.value
 
     def load(self, f: Filter, number: Index) -> None:
         start, f.count.value, f.risk.value = self[number]
@@ -47,7 +46,7 @@ class _Recursion:
         self.pairing = Pairing(self.evidence, shape)
         self.marginals = Marginals(self.pairing.pairs, self.evidence)
         self.messages = _Messages(job, shape, antennas)
-        self.top = Variable(job.checkpoints * job.budget.components)  # of the stack
+        self.top = Variable(job.checkpoints * job.room)  # of the stack
 
     def run(self) -> None:
         job, n_frames = self.job, self.job.received.shape[0]
@@ -60,7 +59,7 @@ class _Recursion:
             rows.write(total.value, job.log_likelihood, ())
 
     def _sweep(self, rows: Rows, sweep: Sweep, log_likelihood: Variable) -> None:
-        job, f, room = self.job, self.filter, self.job.budget.components
+        job, f = self.job, self.filter
         forward, used, length = sweep.way == FORWARD, sweep.used > 0, sweep.stop - sweep.start
         f.start()
         with when(sweep.source != NO_MESSAGE):
@@ -68,24 +67,31 @@ class _Recursion:
         for i in loop(length):
             t = select(forward, sweep.start + i, sweep.stop - 1 - i)
             self.evidence.read_sample(rows, t, select(forward, 1, -1))
+            unknown = (t >= job.phase.unknown[sweep.way, 0]) & (
+                t <= job.phase.unknown[sweep.way, 1]
+            )
             with when(used & job.smoothing):
-                self._meet(rows, t, job.checkpoints + t - sweep.start, forward)
+                self._meet(rows, t, job.checkpoints + t - sweep.start, forward, unknown)
             self.evidence.list_candidates(rows, t, forward | job.backward_assumes)
+            with when(unknown & self.evidence.users[0].is_pilot.value):
+                f.count.value = f.copy(f.message, 0, unknown)
             self.evidence.pool_duplicates(t, sweep.way)
             is_last = (i == length - 1) & (sweep.target == NO_MESSAGE)
-            term = f.step(sweep.way, select(is_last, 1, room))
+            term = f.step(sweep.way, select(is_last, 1, job.budget.components))
             with when(used & forward):
                 log_likelihood.value += term
                 rows.write(term, job.log_likelihood_terms, (t - job.begin,))
         with when(sweep.target != NO_MESSAGE):
-            self.messages.save(f, sweep.target, sweep.target * room)
+            self.messages.save(f, sweep.target, sweep.target * job.room, index(0) > 0)
 
-    def _meet(self, rows: Rows, t: Index, number: Index, forward: Condition) -> None:
+    def _meet(
+        self, rows: Rows, t: Index, number: Index, forward: Condition, unknown: Condition
+    ) -> None:
         """Push a backward message on the stack, or pop one to meet a forward message."""
         messages, spare = self.messages, self.job.checkpoints + self.job.segment
-        messages.save(self.filter, select(forward, spare, number), self.top.value)
+        messages.save(self.filter, select(forward, spare, number), self.top.value, unknown)
         with when(~forward):
-            self.top.value += self.filter.count.value
+            self.top.value += messages[number].count
         with when(forward):
             self.top.value = messages[number].start
             n_pairs = self.pairing.multiply(messages.mixture, messages[spare], messages[number])

@@ -162,7 +162,7 @@ def main():
         )
     for name, values in excesses.items():
         print(
-            f"{name}: {len(values)} links, excess median {np.median(values):.3f}, worst {max(values):.3f}"
+            f"{name}: {len(values)} links, median {np.median(values):.3f}, worst {max(values):.3f}"
         )
     for name, count in failures.items():
         print(f"{name}: {count} of {arguments.links}")

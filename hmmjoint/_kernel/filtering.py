@@ -6,13 +6,13 @@ from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_number
 from hmmjoint._kernel.restart import NEW_LOCK_RISK, restart_weight, risk_after
+from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix, times
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
 from hmmjoint._simd.elementary import log, minimum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Array
 from hmmjoint._simd.records import conformed
-from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.tracing import Condition, Count, Index
 
 
@@ -33,7 +33,7 @@ class Filter:
         self.count.value, self.risk.value = 1, NEW_LOCK_RISK
 
     def copy(self, target: Mixture, start: Count, spelled_out: Condition) -> Index:
-        """Write the message from slot `start`, perhaps with user 0's rotations. Returns the count."""
+        """Write the message from slot `start`, perhaps with user 0's rotations, and count it."""
         turns, count = self.job.phase.rotations, self.count.value
         n, others = select(spelled_out, turns.shape[0], 1), (1,) * len(self.shape.orders)
         for back in loop(n):  # the target may be the message itself

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.filtering import Filter
-from hmmjoint._kernel.job import FORWARD, NO_MESSAGE, Job, Shape, Sweep
+from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Job, Shape, Sweep
 from hmmjoint._kernel.marginals import Marginals
 from hmmjoint._kernel.mixture import Mixture
 from hmmjoint._kernel.pairing import Pairing, Stored
 from hmmjoint._simd.compiling import traced_kernel
 from hmmjoint._simd.control import Variable, loop, select, when
+from hmmjoint._simd.elementary import minimum
 from hmmjoint._simd.lanes import lanes
 from hmmjoint._simd.ports import Rows, in_double
 from hmmjoint._simd.tables import Table
@@ -21,7 +22,9 @@ class _Messages:
 
     def __init__(self, job: Job, shape: Shape, antennas: Index) -> None:
         n_messages = job.checkpoints + job.segment + 1
-        self.mixture = Mixture(shape, n_messages * job.room, antennas)
+        unknown = job.phase.unknown[BACKWARD, 1] - job.phase.unknown[BACKWARD, 0] + 1
+        spelled_out = (minimum(unknown, job.segment) + 1) * job.room
+        self.mixture = Mixture(shape, n_messages * job.budget.components + spelled_out, antennas)
         self._places, self._risks = Table((index(0),) * 2, n_messages), Table(lanes(0), n_messages)
 
     def __getitem__(self, number: Index) -> Stored:
@@ -46,7 +49,7 @@ class _Recursion:
         self.pairing = Pairing(self.evidence, shape)
         self.marginals = Marginals(self.pairing.pairs, self.evidence)
         self.messages = _Messages(job, shape, antennas)
-        self.top = Variable(job.checkpoints * job.room)  # of the stack
+        self.top = Variable(job.checkpoints * job.budget.components)  # of the stack
 
     def run(self) -> None:
         job, n_frames = self.job, self.job.received.shape[0]
@@ -82,7 +85,7 @@ class _Recursion:
                 log_likelihood.value += term
                 rows.write(term, job.log_likelihood_terms, (t - job.begin,))
         with when(sweep.target != NO_MESSAGE):
-            self.messages.save(f, sweep.target, sweep.target * job.room, index(0) > 0)
+            self.messages.save(f, sweep.target, sweep.target * job.budget.components, index(0) > 0)
 
     def _meet(
         self, rows: Rows, t: Index, number: Index, forward: Condition, unknown: Condition

@@ -37,7 +37,7 @@ def log_loss(posterior, frames):
 
 
 def arrays(posterior):
-    return {k: v for k, v in dataclasses.asdict(posterior).items() if v is not None}
+    return {k: v for k, v in dataclasses.asdict(posterior).items() if isinstance(v, np.ndarray)}
 
 
 def assert_same(first, second, frames=slice(None)):

@@ -19,7 +19,7 @@ THREE_USERS = hj.Link(
             pilots=(0, 1j, 0, hj.SILENT),
         ),
         hj.User(power=0.7, fading=hj.Rician(3, hj.GaussMarkov(0.9)), pilots=(-1, hj.SILENT, 0, 0)),
-        hj.User(power=0.4, fading=hj.Autoregressive([1.2 + 0.3j, -0.5]), preamble=(0,)),
+        hj.User(power=0.4, fading=hj.Autoregressive([1.2 + 0.1j, -0.5]), preamble=(0,)),
     ],
     noise_variance=0.05,
     antennas=2,

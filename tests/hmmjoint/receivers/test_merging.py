@@ -19,7 +19,7 @@ def children(mixture, y, hypotheses, noise):
 
 
 def aligned(child, seed, rotations):
-    """The squared distance at the best rotation of the interferer's channel, and the child there."""
+    """The squared distance at the best rotation of the interferer's channel, and the child so."""
     log_weight, means, p = child
     turns = [np.array([1, r]) for r in rotations]
     distances = [np.sum(abs(means * turn - seed[1]) ** 2) for turn in turns]

@@ -22,7 +22,7 @@ from entropy._solvers.sampling.paths import (
     weighted_mean,
 )
 
-MIN_PATHS, MIN_STEPS = 64, 16
+MIN_PATHS, MIN_STEPS, LONG = 48, 16, 2000
 MAX_BATCH_STEPS = 2**21  # paths times steps held at once
 DRAWING, CALLS = 200e-9, 25e-6  # nominal seconds of a step: for each path, and for NumPy's calls
 SMALLEST_RATIO = 1e-140  # two in a row still fit in a double
@@ -42,9 +42,10 @@ def simulate(
 ) -> Bracket:
     """Bracket the average of g in about `budget` nominal seconds."""
     per_step = DRAWING + (1 + RUN_IN) * sum(map(step_cost, integrand.models))
-    count = max(MIN_PATHS, int(4 * CALLS / per_step))
+    # Many paths spread the cost of the calls, and long ones the bias of the start.
+    count = int(max(MIN_PATHS, min(4 * CALLS, budget / LONG) / per_step))
     paths = count + integrand.trellis.states
-    left = max(budget - SETTING_UP * integrand.trellis.emit.size, budget / 2)
+    left = max(budget - SETTING_UP * integrand.trellis.emit.size, 0.75 * budget)
     affordable = max(left / (CALLS + paths * per_step), MIN_STEPS)
     repeats = int(np.ceil(max(affordable * paths / MAX_BATCH_STEPS, budget)))
     steps = int(affordable / repeats)

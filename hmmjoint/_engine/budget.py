@@ -25,12 +25,12 @@ KALMAN = Budget(components=1, children=256, pairs=256, tolerance=1e-9)
 _MOST_ON_LONG_FRAMES = 1024  # components; time grows as the square
 _MOST_CHILDREN = 1024
 _MOST_LISTED = 2**14
-_WIDEST_GAP = 25  # sparser pilots, or none, are treated alike
+_NARROWEST_GAP, _WIDEST_GAP = 4, 25  # pilots beyond these, or none, are treated alike
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
 _TOLERANCE = 0.12  # times the error rate, over the gap
 _RESTART = 0.02  # times the tolerance
-# Each is over the root of the gap, and less again where errors are rarer than `_COMMON_ERRORS`.
-_MERGE_COST, _BINARY_MERGE_COST = 0.04, 0.016  # components are cheap where children are few
+# At the narrowest gap. They fall as it widens, and where errors are rarer than `_COMMON_ERRORS`.
+_MERGE_COST, _BINARY_MERGE_COST = 0.02, 0.008  # components are cheap where children are few
 _COMMON_ERRORS = 3e-4
 _CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
 
@@ -41,7 +41,7 @@ def pilot_gap(user: User) -> int:
     if not places:
         return _WIDEST_GAP
     ends = [*places, places[0] + len(user.pilots)]
-    return min(max(b - a for a, b in itertools.pairwise(ends)), _WIDEST_GAP)
+    return min(max(_NARROWEST_GAP, *(b - a for a, b in itertools.pairwise(ends))), _WIDEST_GAP)
 
 
 def error_rate(link: Link) -> float:
@@ -71,15 +71,16 @@ def automatic(link: Link) -> Budget:
             f"the users' constellations make {hypotheses:,} combinations of symbols, and the limit"
             f" is {MAX_HYPOTHESES:,}: take a weak user's constellation as GAUSSIAN"
         )
-    rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), max(pilot_gap(link.desired), 4)
+    rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
     components, tolerance = min(round(16 * math.sqrt(gap)), 64), _TOLERANCE * rate / gap
+    merge_cost = _BINARY_MERGE_COST if hypotheses <= 4 else _MERGE_COST
+    merge_cost *= (_NARROWEST_GAP / gap) ** 1.5
     return Budget(
         components=components,
         children=min(components * max(math.isqrt(hypotheses), 4), _MOST_CHILDREN),
         pairs=3 * components,
         tolerance=tolerance,
-        merge_cost=(_BINARY_MERGE_COST if hypotheses <= 4 else _MERGE_COST)
-        * math.sqrt(min(rate / _COMMON_ERRORS, 1) / gap),
+        merge_cost=merge_cost * math.sqrt(min(rate / _COMMON_ERRORS, 1)),
         restart=_RESTART * tolerance,
     )
 

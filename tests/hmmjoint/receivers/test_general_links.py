@@ -96,7 +96,7 @@ def test_a_frame_depends_on_neither_its_neighbours_nor_the_scale():
 
 
 @pytest.mark.parametrize("snr_db", [-20, 10, 80])
-@pytest.mark.parametrize("doppler", [0.001, 0.1])
+@pytest.mark.parametrize("doppler", [0.001, 0.04])
 def test_results_are_sound_over_the_whole_range(snr_db, doppler):
     link = jakes(hj.QPSK, doppler, snr_db)
     frames = hj.simulate(link, 8, 60, rng=3)

@@ -57,10 +57,8 @@ class Excerpt:
 
         With a Gaussian user, only a filter of one component is `smooth`, and it loses likelihood.
         """
-        terms = self._run(self.aligned(link), smooth, "log_likelihood_terms")[
-            "log_likelihood_terms"
-        ]
-        return np.where(self.seen.missing, 0, terms - log_gain(link))
+        found = self._run(self.aligned(link), smooth, "log_likelihood_terms")
+        return np.where(self.seen.missing, 0, found["log_likelihood_terms"] - log_gain(link))
 
     def smoothed(self, link: Link) -> Smoothed:
         """`link` must be aligned already."""

@@ -124,10 +124,8 @@ def fit_link(
     whole, rough = Excerpt(seen, workers), moments.with_front_end(like, seen, held)
     if not free_levels(like, held) and _is_of_another_scale(seen, rough, workers):
         # Any other term would only make up for that. A receiver will refuse the link.
-        held, check = (
-            held | held_names(["frequency_offset", "break_probability", *FRONT_END], like),
-            False,
-        )
+        held |= held_names(["frequency_offset", "break_probability", *FRONT_END], like)
+        check = False
     else:
         like = rough
     is_idle = idle.quiet_stretches(whole, like) & (outliers == "erase")

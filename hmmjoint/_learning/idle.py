@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine.observation import log_gain
+from hmmjoint._learning.checking.evidence import scores_by
 from hmmjoint._learning.excerpt import Excerpt, excerpt_of
 from hmmjoint._learning.moments import Samples, fit_pilots, is_clear, mean_power
 from hmmjoint._learning.parameters import with_user
 from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 from hmmjoint._simd.compiling import kernel
 
 Flags = NDArray[np.bool_]
@@ -19,6 +21,7 @@ _GUARD = 4  # symbols kept at each end of an idle stretch, as a burst may end in
 _FLOOR = 0.15  # the quantile of the blocks' powers that is taken for quiet
 _LEAST_CONTRAST = 2.5  # of a busy block's power to a quiet one's
 _FAINTER = 0.15  # the pilots' share of the power where it is quiet, against their share elsewhere
+_PILOTS_SHOW = 3.0  # a score that chance passes once in 700
 _VANISHING = 1e-4  # a power, against the noise
 
 
@@ -53,19 +56,32 @@ def idle_stretches(whole: Excerpt, link: Link) -> Flags:
     """Where noise, or interference and noise, explain the samples far better than the link."""
     from scipy.ndimage import minimum_filter1d
 
-    missing, terms = whole.seen.missing, whole.terms(link)
-    rivals = [_noise_terms(whole.samples(link), link.noise_variance) - log_gain(link) * ~missing]
+    missing, samples, terms = whole.seen.missing, whole.samples(link), whole.terms(link)
+    rivals = [_noise_terms(samples, link.noise_variance) - log_gain(link) * ~missing]
     if link.interferer is not None:
         rivals.append(whole.terms(with_user(link, 0, power=_VANISHING * link.noise_variance)))
     is_idle = np.any([_runs(rival - terms) for rival in rivals], axis=0)
-    return minimum_filter1d(is_idle, 2 * _GUARD + 1, mode="nearest") & ~missing
+    is_idle = minimum_filter1d(is_idle, 2 * _GUARD + 1, mode="nearest")
+    return _without_pilots(is_idle, samples, link.desired) & ~missing
+
+
+def _without_pilots(is_idle: Flags, samples: Samples, user: User) -> Flags:
+    """Keep the runs in which the pilots don't show. The others are where the gain has dropped."""
+    from scipy.ndimage import label
+
+    known = user.known_symbols(samples.shape[1])
+    (times,) = known.nonzero()
+    undo = known[times].conj() * np.exp(-2j * np.pi * user.frequency_offset * times)
+    pilots = samples[:, times] * undo[:, None]
+    agreements = np.sign(np.vecdot(pilots[:, :-1], pilots[:, 1:])).real
+    runs = label(is_idle.ravel())[0].reshape(is_idle.shape)
+    scores, _ = scores_by(runs[:, times[1:]].ravel(), agreements.reshape(1, -1))
+    return is_idle & ~np.isin(runs, np.flatnonzero(scores > _PILOTS_SHOW))
 
 
 def _noise_terms(samples: Samples, variance: float) -> Vector:
     energy = np.square(abs(samples)).sum(axis=-1)
-    return np.where(
-        energy > 0, -energy / variance - samples.shape[-1] * np.log(np.pi * variance), 0
-    )
+    return -energy / variance - (energy > 0) * samples.shape[-1] * np.log(np.pi * variance)
 
 
 def _runs(log_ratios: Vector) -> Flags:

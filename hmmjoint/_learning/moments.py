@@ -23,7 +23,8 @@ _LAWS = (
 )
 _AS_GOOD = 0.9  # of the best match: an alias, which only the data symbols can tell from it
 _MOST_ALIASES, _SAME_TURN = 8, 0.005
-_CLEAR = 8.0
+_CLEAR = 8.0  # times 1 / sqrt(symbols)
+_TINY = 1e-300
 _BLIND_TAPER = 0.9  # from lag to lag
 
 
@@ -47,12 +48,9 @@ def dc_offset(samples: Samples, link: Link) -> tuple[complex, ...]:
     if len(data) < 2:
         return ()
     mean, variance = data.mean(axis=0), data.var(axis=0)
-    scores = (
-        len(data) * abs(mean) ** 2 / variance.clip(np.finfo(float).eps * abs(mean) ** 2 + 1e-300)
-    )
+    scores = len(data) * abs(mean) ** 2 / (variance + 1e-16 * abs(mean) ** 2 + _TINY)
     # A still BPSK signal lies along one axis, where its mean varies twice as much.
-    is_clear = scores.mean() > 2 * gammainccinv(0.5, _FALSE_ALARM)
-    return tuple(mean) if is_clear else ()
+    return tuple(mean) if scores.mean() > 2 * gammainccinv(0.5, _FALSE_ALARM) else ()
 
 
 def antenna_gains(samples: Samples) -> tuple[float, ...]:
@@ -88,7 +86,7 @@ def fit_pilots(samples: Samples, user: User) -> PilotFit:
     series = np.zeros((len(_LAWS), max(_FREQUENCIES, 8 * lags[-1])), complex)
     series[:, lags] = weighted * sums[lags]
     matches = np.fft.fft(series).real
-    energies = (weighted * shapes) @ counts[lags] * samples.shape[-1] + 1e-300
+    energies = (weighted * shapes) @ counts[lags] * samples.shape[-1] + _TINY
     scores = matches / np.sqrt(energies)[:, None]
     law, peak = np.unravel_index(scores.argmax(), scores.shape)
     power = float(matches[law, peak] / energies[law])
@@ -134,7 +132,7 @@ def symbol_kurtosis(signal: Samples) -> float:
     Neighbours share h but not x, so their product takes the fading out.
     """
     powers = np.square(abs(signal)).sum(axis=-1)
-    return float(np.sum(powers**2) / max(np.sum(powers[:, 1:] * powers[:, :-1]), 1e-300))
+    return float(np.sum(powers**2) / max(np.sum(powers[:, 1:] * powers[:, :-1]), _TINY))
 
 
 def rician_k_db(signal: Samples) -> float:
@@ -154,7 +152,7 @@ def persistence(residual: Samples) -> float:
     A user that the link lacks raises it above that of noise.
     """
     overlap = abs(np.vecdot(residual[:, :-2], residual[:, 2:])).sum()
-    return float(overlap / max(np.square(abs(residual)).sum(), 1e-300))
+    return float(overlap / max(np.square(abs(residual)).sum(), _TINY))
 
 
 def with_front_end(link: Link, seen: Observation, held: frozenset[str]) -> Link:

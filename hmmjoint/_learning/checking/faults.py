@@ -71,7 +71,8 @@ def pilots_among_data(view: View) -> str | None:
     if len(places):
         return (
             f"symbol {places[0]} should be data, but repeats like a pilot. Check --pilot-period and"
-            " --antennas, and look for constant data"
+            " --antennas, and look for constant data or a tone. --carrier-offset turns a DC offset"
+            " into a tone, so leave it out"
         )
     return None
 

@@ -55,9 +55,11 @@ class PilotCheck:
 
         They may go unseen only where the link `is_known` to be too poor to show them.
         """
-        if len(tests) > 1 and min(test.score for test in tests) > threshold(1, _FALSE_ACCEPTANCE):
+        if tests and min(test.score for test in tests) > threshold(1, _FALSE_ACCEPTANCE):
             view = views(tests[0].phases, link).for_noise
-            _refuse(faults.pilots_among_data(view) or faults.shifted_parts(view))
+            _refuse(faults.pilots_among_data(view))  # as when the fit has locked on to a tone
+            if self._presence < _CERTAIN:
+                _refuse(faults.shifted_parts(view))
             return True
         if not self._is_seen and not (is_known and self._presence >= self._least_presence(link)):
             _refuse(_NO_SIGN)

@@ -79,6 +79,21 @@ def test_frames_of_noise_alone(n_idle):
     assert_as_good(BP(received, found.fit.link).llr[:40], frames, true)
 
 
+def test_a_drop_in_gain_is_not_idle():
+    true = hj.Link.from_db(20, correlation=0.999, antennas=2)
+    frames = hj.simulate(true, 50, 200, rng=1)
+    found = hj.detect(frames.received * np.repeat([1, 0.03], [35, 15])[:, None, None], STANDARD)
+    assert not found.fit.idle.any()
+    assert_as_good(found.posterior.llr, frames, true)
+
+
+def test_a_tone_is_not_taken_for_the_desired_user():
+    tone = 2 * np.exp(-0.04j * np.pi * np.arange(200))[:, None]
+    received = hj.simulate(hj.Link.from_db(20, antennas=2), 20, 200, rng=1).received + tone
+    with pytest.raises(ValueError, match="tone"):
+        hj.fit_link(received, STANDARD, fixed="interference")
+
+
 @pytest.mark.parametrize("interferer_stays", [False, True])
 def test_bursts_in_a_stream(interferer_stays):
     frames = hj.simulate(STANDARD, 60, 200, rng=1)

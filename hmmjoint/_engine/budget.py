@@ -29,8 +29,7 @@ _NARROWEST_GAP, _WIDEST_GAP = 4, 25  # pilots beyond these, or none, are treated
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
 _TOLERANCE = 0.12  # times the error rate, over the gap
 _RESTART = 0.02  # times the tolerance
-# At the narrowest gap. They fall as it widens, and where errors are rarer than `_COMMON_ERRORS`.
-_MERGE_COST, _BINARY_MERGE_COST = 0.02, 0.008  # components are cheap where children are few
+_MERGE_COST = 0.02  # at the narrowest gap; less at wider ones, and where errors are not common
 _COMMON_ERRORS = 3e-4
 _CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
 
@@ -73,8 +72,7 @@ def automatic(link: Link) -> Budget:
         )
     rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
     components, tolerance = min(round(16 * math.sqrt(gap)), 64), _TOLERANCE * rate / gap
-    merge_cost = _BINARY_MERGE_COST if hypotheses <= 4 else _MERGE_COST
-    merge_cost *= (_NARROWEST_GAP / gap) ** 1.5
+    merge_cost = _MERGE_COST * (_NARROWEST_GAP / gap) ** 1.5
     return Budget(
         components=components,
         children=min(components * max(math.isqrt(hypotheses), 4), _MOST_CHILDREN),

@@ -1,16 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BUILD_SITE := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
 
-.PHONY: demo test
+.PHONY: demo docs test
 
 demo: .venv/.base
 	$(BIN)/python -m sims demo --out results
+
+docs: .venv/.docs
+	$(BUILD_SITE)
+	cp site/README.html site/index.html
+	@echo Open site/index.html
 
 test: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BUILD_SITE)
 	$(BIN)/pytest -q -n 2
 
 $(BIN)/python:
@@ -20,6 +27,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/.test: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[test]"
+.venv/.docs .venv/.test: .venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@

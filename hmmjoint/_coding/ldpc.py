@@ -121,6 +121,7 @@ class LDPC:
 
     @property
     def rate(self) -> float:
+        """Message bits per code bit, k / n."""
         return self.k / self.n
 
     @property

@@ -46,7 +46,7 @@ class Fit:
     standard_errors : dict
         Of "noise_variance", "break_probability" and each user's "power", "correlation" (at lag 1),
         "doppler", "k_db" and "frequency_offset", where the link has them. Other users' keys start
-        with "interferer_", "third_" or "fourth_". An error is 0 for what was fixed, and infinite
+        with `interferer_`, `third_` or `fourth_`. An error is 0 for what was fixed, and infinite
         for what is `undetermined`.
     log_likelihood : float
         log p(y) of the samples that were not left out, in nats.
@@ -94,7 +94,7 @@ def fit_link(
         What to take from `like` rather than fit: a key of `Fit.standard_errors`, "snr_db",
         "sir_db", "dc_offset", "antenna_gains", or "interference" for the number of interferers
         and their constellations. "fading" and "frequency_offset" hold every user's, unless they
-        start with "desired_", "interferer_" and so on. "correlation", "doppler" and "k_db" mean
+        start with `desired_`, `interferer_` and so on. "correlation", "doppler" and "k_db" mean
         "fading".
     check : bool
         Raise ValueError if the data contradicts the pilots or the constellation, or if the fitted

@@ -24,8 +24,12 @@ _FINER = 0.1  # a probability is more sensitive to merging than a decision is
 class InformationRate:
     """I(X; Y) for independent, equally likely data symbols.
 
-    `value` and its `standard_error` are bits per data symbol. `per_channel_use` also counts the
-    pilots and the preamble.
+    Attributes
+    ----------
+    value, standard_error : float
+        In bits per data symbol.
+    per_channel_use : float
+        In bits per symbol, counting the pilots and the preamble.
     """
 
     value: float
@@ -71,6 +75,19 @@ def information_rate(
     workers: int | None = None,
 ) -> InformationRate:
     """Estimate the rate of frames of `n_symbols` by simulation, by default from 400,000 symbols.
+
+    Parameters
+    ----------
+    link : Link
+    n_symbols, n_frames : int
+        The length of a frame, and how many to draw.
+    rng : int or numpy.random.Generator, optional
+    components, workers
+        As for `BeliefPropagation`.
+
+    Returns
+    -------
+    InformationRate
 
     Examples
     --------

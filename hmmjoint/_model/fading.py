@@ -106,7 +106,7 @@ class Autoregressive(_AllPole):
     Parameters
     ----------
     coefficients : sequence of complex
-        a. It must be stable. The variance of w follows from the user's power.
+        The a of a stable recursion. The variance of w follows from the user's power.
 
     Examples
     --------

@@ -46,7 +46,7 @@ class Posterior:
     channel : (..., symbols, antennas)
         E[h | y], likewise.
     channel_variance : (..., symbols)
-        E[|h - channel|^2 | y], averaged over antennas.
+        `E[|h - channel|^2 | y]`, averaged over antennas.
     interference : (..., symbols, antennas)
         The sum of E[h x | y] over all the other users.
     log_likelihood : (...)

@@ -78,6 +78,7 @@ class User:
         *("power", "sir_db", "correlation", "doppler", "autoregression", "k_db", "fading"),
         *("frequency_offset", "constellation", "pilots", "pilot_period", "preamble"),
     )
+    """What a user's table in `Link.from_dict` takes."""
     """What a user's table may hold in `Link.from_dict`."""
 
     def __init__(

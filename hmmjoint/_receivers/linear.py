@@ -28,7 +28,7 @@ class LinearReceiver(Rival):
     """The Wiener estimate of h from all the pilots, and LLRs that allow for its error.
 
     The filter is that of the link's own fading law. Other users' data is white noise to it, and a
-    symbol x is judged by y ~ CN(h^ x, |x|^2 var(h) + the other users' power + N0).
+    symbol x is judged by `y ~ CN(h^ x, |x|^2 var(h) + the other users' power + N0)`.
 
     Parameters
     ----------

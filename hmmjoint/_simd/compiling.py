@@ -63,7 +63,7 @@ def _compiled(function: Any, namespace: dict[str, Any], identity: Any) -> Any:
     sources in this folder and the `identity`.
     """
     if _CONFIG.DISABLE_JIT:
-        raise RuntimeError("hmmjoint's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
+        raise OSError("hmmjoint's kernels run only when compiled: unset NUMBA_DISABLE_JIT")
     name = f"{_digest(Path(__file__).parent)}{_FEATURES}{_CONFIG.CPU_NAME}{identity}"
     twin = types.FunctionType(function.__code__, namespace)
     twin.__qualname__ += "_" + hashlib.sha256(name.encode()).hexdigest()[:16]

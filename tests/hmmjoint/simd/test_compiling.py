@@ -67,3 +67,18 @@ def test_the_cache_is_reused_but_never_stale_and_need_not_be_writable(tmp_path):
     shutil.rmtree(kernels / "__pycache__")
     (kernels / "__pycache__").touch()  # a file in a folder's place stops even root from writing
     assert draw(HOME=str(callee), XDG_CACHE_HOME=str(callee)) == (2 * value, False)
+
+
+def test_disabling_the_compiler_gets_one_clear_line(tmp_path):
+    frames = hj.simulate(hj.Link.from_db(snr_db=10), n_frames=20, n_symbols=200, rng=1)
+    np.save(tmp_path / "y.npy", frames.received)
+    options = ["--antennas", "1", "--pilot-period", "4", "--out", tmp_path / "out.npz"]
+    done = subprocess.run(
+        [sys.executable, "-m", "hmmjoint", "detect", tmp_path / "y.npy", *options],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    assert done.stderr.endswith("unset NUMBA_DISABLE_JIT\n")

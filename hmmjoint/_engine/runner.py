@@ -12,7 +12,7 @@ from hmmjoint._engine.framing import Symmetries, frame_stretch, schedule
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.threads import in_chunks, worker_count
 from hmmjoint._engine.tracking import Approximation, choose_precision, tracking_of
-from hmmjoint._engine.windows import Windows
+from hmmjoint._engine.windows import TaskArrays, Windows
 from hmmjoint._kernel.job import ANY_PHASE, Budget, Job, Sender, Shape
 from hmmjoint._kernel.recursion import forward_backward
 from hmmjoint._model.constellation import GAUSSIAN
@@ -25,9 +25,6 @@ _HELD_NUMBERS = 2**20  # per lane: the most room for future messages, of which l
 _SHORT_SEGMENT = 64
 _MOST_OWN_ROTATIONS = 8  # a message needs room for each
 _DTYPES = {"single": np.float32, "double": np.float64}
-_UNUSED: dict[tuple[int, type], Array] = {
-    (ndim, kind): np.empty((0,) * ndim, kind) for ndim in (2, 3) for kind in (bool, float, complex)
-}
 
 DETECTION = frozenset({"extrinsic_llrs", "channels", "channel_variance"})
 
@@ -57,10 +54,8 @@ def run(
 
     "extrinsic_llrs" and "channels" are lists, with None for each user whose sign can't be known.
     """
-    call, (n_frames, n_symbols, antennas) = (
-        _Call(observation, link, recipe),
-        observation.received.shape,
-    )
+    call = _Call(observation, link, recipe)
+    n_frames, n_symbols, antennas = observation.received.shape
     margins = windows.margins(link, call.tracking.memory)
     n_windows = 1 if call.signs_travel else windows.windows_per_frame(margins, n_symbols)
     lanes = lane_count(call.dtype)
@@ -111,23 +106,21 @@ class _Call:
         return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex)
 
     def _symmetries(self) -> Symmetries:
-        n, recipe, free = (
-            self.link.desired.constellation.rotations,
-            self.recipe,
-            self.assumed[0] is None,
-        )
+        n, recipe = self.link.desired.constellation.rotations, self.recipe
         if not recipe.symmetry or n > _MOST_OWN_ROTATIONS or self.observation.priors[0] is not None:
             n = 1
-        ways = (free, free or not recipe.backward_assumes)
-        return Symmetries(self.shape.rotations, (n if ways[0] else 1, n if ways[1] else 1))
+        forward = n if self.assumed[0] is None else 1
+        backward = forward if recipe.backward_assumes else n
+        return Symmetries(self.shape.rotations, (forward, backward))
 
     def _outputs(self) -> dict[str, Any]:
         shape = self.observation.received.shape
         users = [user if n == 1 else None for user, n in zip(self.users, self.hidden, strict=True)]
 
         def bits_of(user: User | None) -> Array | None:
-            has_bits = user is not None and user.constellation is not GAUSSIAN
-            return memory.empty((shape[0], user.bits_in(shape[1])), float) if has_bits else None  # type: ignore[union-attr]
+            if user is None or user.constellation is GAUSSIAN:
+                return None
+            return memory.empty((shape[0], user.bits_in(shape[1])), float)
 
         makers = {
             "extrinsic_llrs": lambda: [bits_of(user) for user in users],
@@ -156,7 +149,7 @@ class _Call:
 
     def run(self, task: Windows) -> Array:
         """Fill in one task's part of the outputs, and return its windows' unscaled likelihoods."""
-        seen, recipe, arrays = self.observation, self.recipe, _Arrays(task)
+        seen, recipe, arrays = self.observation, self.recipe, TaskArrays(task)
         length, segment = arrays.high - arrays.low, min(self._segment(task.core), task.core)
         segment *= self.smoothing
         framing = frame_stretch(
@@ -205,35 +198,3 @@ class _Call:
         forward_backward(self.dtype, self.shape, job)
         arrays.copy_back()
         return job.log_likelihood
-
-
-class _Arrays:
-    """One task's parts of the inputs and outputs, as contiguous arrays."""
-
-    def __init__(self, task: Windows) -> None:
-        self.task, self.begin, self.end = task, task.start, task.start + task.core
-        self.low, self.high = self.begin - task.lead, self.end + task.trail
-        self._copies: list[tuple[Array, Array]] = []
-
-    def _view(self, array: Array, a: int, b: int, user: User | None) -> Array:
-        """Symbols a to b of each window, or the bits that `user` sends in them."""
-        column = user.bits_in if user else int
-        return self.task.cut(array, column(a), column(b), column(self.end) - column(self.begin))
-
-    def given(self, array: Array | None, dtype: type, user: User | None = None) -> Array:
-        if array is None:
-            return _UNUSED[2, dtype]
-        return np.require(self._view(array, self.low, self.high, user), dtype, ["C", "W", "A"])
-
-    def wanted(self, array: Array | None, ndim: int, user: User | None = None) -> Array:
-        if array is None:
-            return _UNUSED[ndim, complex if ndim == 3 else float]
-        target = self._view(array, self.begin, self.end, user)
-        if target.flags.c_contiguous:
-            return target
-        self._copies.append((target, np.zeros(target.shape, target.dtype)))
-        return self._copies[-1][1]
-
-    def copy_back(self) -> None:
-        for target, filled in self._copies:
-            target[...] = filled

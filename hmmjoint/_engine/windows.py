@@ -10,12 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 
+Array = NDArray[Any]
 _SYMBOLS_PER_TASK = 2**16
 _SHORTEST_CUT_FRAME = 2**15
 _MEMORY_SPANS = 16  # an overlap of this many times the fading's memory leaves a correlation of 1e-7
 _PILOT_CYCLES = 8  # more, since fading forgets a channel sooner than decisions forget its sign
 _WINDOW_MULTIPLE = 64  # whole vectors, on two cores
+_UNUSED: dict[tuple[int, type], Array] = {
+    (ndim, kind): np.empty((0,) * ndim, kind) for ndim in (2, 3) for kind in (bool, float, complex)
+}
 
 
 class Windows(NamedTuple):
@@ -31,13 +36,45 @@ class Windows(NamedTuple):
     trail: int = 0
     repeats: int = 1
 
-    def cut(self, array: NDArray[Any], low: int, high: int, stride: int) -> NDArray[Any]:
+    def cut(self, array: Array, low: int, high: int, stride: int) -> Array:
         """A view of columns `low` to `high` of each window, with windows as the first axis."""
         if self.repeats == 1:
             return array[self.frames, low:high]
         row = array[self.frames.start, low:]
         shape = (self.repeats, high - low, *row.shape[1:])
         return np.lib.stride_tricks.as_strided(row, shape, (stride * row.strides[0], *row.strides))
+
+
+class TaskArrays:
+    """One task's parts of the inputs and outputs, as contiguous arrays."""
+
+    def __init__(self, task: Windows) -> None:
+        self.task, self.begin, self.end = task, task.start, task.start + task.core
+        self.low, self.high = self.begin - task.lead, self.end + task.trail
+        self._copies: list[tuple[Array, Array]] = []
+
+    def _view(self, array: Array, a: int, b: int, user: User | None) -> Array:
+        """Symbols a to b of each window, or the bits that `user` sends in them."""
+        column = user.bits_in if user else int
+        return self.task.cut(array, column(a), column(b), column(self.end) - column(self.begin))
+
+    def given(self, array: Array | None, dtype: type, user: User | None = None) -> Array:
+        if array is None:
+            return _UNUSED[2, dtype]
+        return np.require(self._view(array, self.low, self.high, user), dtype, ["C", "W", "A"])
+
+    def wanted(self, array: Array | None, ndim: int, user: User | None = None) -> Array:
+        if array is None:
+            return _UNUSED[ndim, complex if ndim == 3 else float]
+        target = self._view(array, self.begin, self.end, user)
+        if target.flags.c_contiguous:
+            return target
+        self._copies.append((target, np.zeros(target.shape, target.dtype)))
+        return self._copies[-1][1]
+
+    def copy_back(self) -> None:
+        for target, filled in self._copies:
+            target[...] = filled
 
 
 class Margins(NamedTuple):

@@ -109,7 +109,7 @@ class Branching:
         for slot in loop(self.shortlist.length.value):
             entry = self.shortlist[slot]
             digits: list[Any] = []
-            rest: Any = entry.index
+            rest: Any = entry.place
             for radix in reversed(self.radices):
                 rest, digit = split(rest, radix) if isinstance(radix, Index) else (rest, 0)
                 digits.insert(0, digit)

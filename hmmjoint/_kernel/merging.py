@@ -78,11 +78,11 @@ class Merger:
         return sqrt(whole * minimum(whole, noise + gained))
 
     def _find_seeds(self, count: Index, heaviest: Leader, limit: Index, noise: Lanes) -> Index:
-        variance = self._variance(self.children[Choice(heaviest.index, count)], noise)
+        variance = self._variance(self.children[Choice(heaviest.place, count)], noise)
         allowed = abs2(variance) * self.job.budget.merge_cost
         leader, n_seeds, wanted = Variable(heaviest), Variable(0), Variable(heaviest.score > DEAD)
         with repeat() as only_while:
-            seed = Choice(leader.value.index, count)
+            seed = Choice(leader.value.place, count)
             leader.value = self._attract(count, seed, n_seeds.value, wanted.value)
             n_seeds.value += 1
             wanted.value &= abs2(leader.value.score) > allowed * n_seeds.value

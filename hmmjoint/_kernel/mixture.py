@@ -66,10 +66,10 @@ class Mixture:
 
 
 class Leader(NamedTuple):
-    """The greatest of the scores seen so far, and its index."""
+    """The greatest of the scores seen so far, and where it was."""
 
     score: Lanes
-    index: Lanes  # type: ignore[assignment]
+    place: Lanes
 
     @staticmethod
     def none() -> "Leader":
@@ -77,5 +77,5 @@ class Leader(NamedTuple):
 
     def challenged(self, score: Lanes, index: Count) -> "Leader":
         return Leader(
-            maximum(score, self.score), select(score > self.score, lanes(index), self.index)
+            maximum(score, self.score), select(score > self.score, lanes(index), self.place)
         )

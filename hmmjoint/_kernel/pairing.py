@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.evidence import Evidence
-from hmmjoint._kernel.job import Shape
+from hmmjoint._kernel.job import FORWARD, Shape
 from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior
 from hmmjoint._kernel.product import product, widen
 from hmmjoint._kernel.restart import restart_weight
@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     """Where a message's components lie in a larger mixture."""
 
     start: Index
-    count: Index  # type: ignore[assignment]
+    length: Index
     risk: Lanes
 
 
@@ -45,13 +45,15 @@ class Pairing:
             self._channels = Mixture(shape.marginal, 2 * room, antennas)
         self._n_rotations = math.prod(order or 1 for order in shape.rotations)
         self._rotations = Table(tuple(map(zero_overlap, shape.rotations)), self._n_rotations)
-        exact = budget.merge & any_lane(budget.tolerance == 0)  # then a pair is a whole sequence
-        n_ranked = (
-            select(exact, budget.pairs * self.job.phase.rotations.shape[0], room * room)
-            * self._n_rotations
-        )
-        self._shortlist = Shortlist(n_ranked, budget.pairs)
+        self._shortlist = Shortlist(self._most_pairs() * self._n_rotations, budget.pairs)
         self.pairs = Mixture(shape.marginal, budget.pairs, antennas)
+
+    def _most_pairs(self) -> Index:
+        job, budget = self.job, self.job.budget
+        late_pilot = job.phase.unknown[FORWARD, 0] <= job.phase.unknown[FORWARD, 1]
+        n_past = select(late_pilot, job.room, budget.components) + 1
+        exact = budget.merge & any_lane(budget.tolerance == 0)  # then a pair is a whole sequence
+        return select(exact, job.room, n_past * (job.room + 1))
 
     def set_up(self) -> None:
         users = range(len(self.shape.orders))
@@ -69,7 +71,7 @@ class Pairing:
         def take_mean(r: Count, mean: Vector) -> None:
             self.pairs.means[slot, r] = mean
 
-        rest, j = split(entry.index, n_past)
+        rest, j = split(entry.place, n_past)
         k, turn = split(rest, self._n_rotations)
         past = self._states[Choice(j, n_past)]
         future = self._states[Choice(k + n_past, n_past + n_future)]
@@ -92,7 +94,7 @@ class Pairing:
         """
         extra, restarts = Variable(0), Variable((lanes(DEAD),) * 2)
         with repeat() as only_while:
-            n_past, n_future = past.count + extra.value, future.count + extra.value
+            n_past, n_future = past.length + extra.value, future.length + extra.value
             for slot in loop(n_past + n_future):
                 side = select(slot < n_past, past, future)
                 j, restart = select(
@@ -112,7 +114,7 @@ class Pairing:
 
     def _widen(self, messages: Mixture, side: Stored, j: Index, weight: Lanes, slot: Index) -> None:
         """Component `j` of one side or, past its end, the prior."""
-        held = j < side.count
+        held = j < side.length
         own, restart = messages[side.start + select(held, j, 0)], prior(messages.size, weight)
         component = Gaussian(
             select(held, own.log_weight, restart.log_weight),

@@ -14,6 +14,7 @@ from hmmjoint._simd.algebra import (
     Vector,
     add_scaled,
     factorised,
+    identity,
     sum_of_products,
 )
 from hmmjoint._simd.control import select
@@ -60,7 +61,7 @@ def proposed(
     others, energies = covariance.form(u, noise.variance), [lanes(1)] * n
     for _ in range(_ROUNDS):
         t = sum_of_products(errors, energies, others)
-        factors = factorised(Hermitian.of(n, lambda i, j, t=t: normal[i, j] + t * int(i == j)))  # type: ignore[misc]
+        factors = factorised(normal.add_scaled(identity(n), t))
         whitened = factors.divided(factors.forward(drive))
         mean = factors.backward(whitened)
         variances = [t * inverse for inverse in factors.inverse_pivots]

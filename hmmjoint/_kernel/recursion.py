@@ -94,7 +94,7 @@ class _Recursion:
         messages, spare = self.messages, self.job.checkpoints + self.job.segment
         messages.save(self.filter, select(forward, spare, number), self.top.value, unknown)
         with when(~forward):
-            self.top.value += messages[number].count
+            self.top.value += messages[number].length
         with when(forward):
             self.top.value = messages[number].start
             n_pairs = self.pairing.multiply(messages.mixture, messages[spare], messages[number])

@@ -18,14 +18,14 @@ _BARELY_ALIVE = -3e38
 
 
 class Entry(NamedTuple):
-    index: Lanes  # type: ignore[assignment]
+    place: Lanes
     score: Lanes
     log_weight: Lanes  # more than the score, if it stands for others too
 
 
 def split(number: Lanes, radix: Count) -> tuple[Lanes, Lanes]:
     """The quotient and remainder of whole numbers."""
-    quotient = floor((number + 0.5) * (1 / lanes(radix)))
+    quotient = floor(number / lanes(radix))
     return quotient, number - quotient * radix
 
 
@@ -90,7 +90,7 @@ class Shortlist:
             for i in loop(count):
                 left[i] = select(last.value == i, DEAD, left[i])
                 leader.value = leader.value.challenged(left[i], i)
-            self._chosen[slot] = last.value = leader.value.index
+            self._chosen[slot] = last.value = leader.value.place
             length.value += select(leader.value.score > DEAD, 1.0, 0)
         self._finish(length.value)
 

@@ -21,20 +21,21 @@ MAX_COMPONENTS = 2**14
 
 @dataclass(frozen=True)
 class BeliefPropagation:
-    """Detect the symbols and track both users' fading at once.
+    """Detect the symbols and track every user's fading at once.
 
-    Given the symbols, (h, h') is Gaussian, so a message is a Gaussian mixture. A filter runs each
-    way, branching on every pair of symbols and then reducing the mixture. Each symbol's posterior
+    Given the symbols, the channels are Gaussian, so a message is a Gaussian mixture. A filter runs
+    each way, branching on the users' symbols and then reducing the mixture. A symbol's posterior
     multiplies the two messages that exclude its sample, divides by the prior, and applies it.
 
     Parameters
     ----------
     components : int, optional
-        The size of a message. By default it is chosen from the link, for near-optimal BER.
+        The most in a message, used wherever they could help. By default a filter keeps as many as
+        each symbol needs for near-optimal BER.
     reduction : {"merge", "prune"}
         Cluster the components and match moments, or keep the heaviest.
     symmetry : bool
-        Let one component stand for all rotations of (h', x') where they are equally likely.
+        Let one component stand for all equally likely rotations of a user's channel and symbols.
     precision : {"auto", "single", "double"}
         Of the arithmetic. Results are always float64 and complex128.
     workers : int, optional

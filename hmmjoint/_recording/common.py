@@ -43,6 +43,4 @@ def extra(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise ImportError(
-            f'this format needs {name}: run pip install ".[recordings]" in the hmmjoint clone'
-        ) from None
+        raise ImportError(f"this format needs {name}: run pip install {name}") from None

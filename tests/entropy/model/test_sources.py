@@ -2,7 +2,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hmmlearn import hmm
 from scipy import linalg, stats
 
 import entropy
@@ -104,17 +103,26 @@ def test_bad_graphs(graph, message):
         entropy.rate(graph)
 
 
+@pytest.fixture
+def hmm():
+    return pytest.importorskip("hmmlearn.hmm")
+
+
+COVARIANCES = [{"covariance_type": kind} for kind in ("diag", "spherical", "full", "tied")]
+
+
 @pytest.mark.parametrize(
-    "model",
+    ("name", "sizes", "options"),
     [
-        hmm.CategoricalHMM(3),
-        hmm.PoissonHMM(2),
-        *(hmm.GaussianHMM(2, kind) for kind in ("diag", "spherical", "full", "tied")),
-        *(hmm.GMMHMM(2, 2, covariance_type=kind) for kind in ("diag", "spherical", "full", "tied")),
+        ("CategoricalHMM", [3], {}),
+        ("PoissonHMM", [2], {}),
+        *(("GaussianHMM", [2], options) for options in COVARIANCES),
+        *(("GMMHMM", [2, 2], options) for options in COVARIANCES),
     ],
-    ids=repr,
+    ids=str,
 )
-def test_fitted_hmmlearn_models_match_their_own_scores(model):
+def test_fitted_hmmlearn_models_match_their_own_scores(hmm, name, sizes, options):
+    model = getattr(hmm, name)(*sizes, **options)
     rng = np.random.default_rng(0)
     data = rng.poisson(np.repeat(rng.choice([2, 9], 30), 10))[:, None]
     if isinstance(model, hmm.GaussianHMM | hmm.GMMHMM):
@@ -126,7 +134,7 @@ def test_fitted_hmmlearn_models_match_their_own_scores(model):
     )
 
 
-def test_hmmlearn_models_set_by_hand():
+def test_hmmlearn_models_set_by_hand(hmm):
     model = hmm.GaussianHMM(2)
     with pytest.raises(ValueError, match="not a fitted"):
         entropy.rate(model)

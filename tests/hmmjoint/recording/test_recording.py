@@ -6,8 +6,6 @@ import struct
 import sys
 import tarfile
 
-import h5py
-import hdf5storage
 import numpy as np
 import pytest
 import scipy.io
@@ -22,7 +20,11 @@ FRAMES = SIGNAL.reshape(4, 30, 2)
 
 
 def save_mat73(path, contents):
-    hdf5storage.savemat(str(path), contents, store_python_metadata=False)
+    pytest.importorskip("hdf5storage").savemat(str(path), contents, store_python_metadata=False)
+
+
+def open_hdf5(path, mode):
+    return pytest.importorskip("h5py").File(path, mode)
 
 
 def save_sigmf(path, data=None, datatype="cf32_le", channels=2, captures=(), **fields):
@@ -335,7 +337,7 @@ def test_a_matlab_datetime_beside_the_samples(tmp_path):
 
 def test_octaves_own_formats_get_advice(tmp_path):
     (tmp_path / "text.mat").write_text("# Created by Octave 9.2.0\n# name: rx\n" + " (1,2)\n" * 99)
-    with h5py.File(tmp_path / "hdf5.mat", "w") as file:
+    with open_hdf5(tmp_path / "hdf5.mat", "w") as file:
         file["rx/value"] = SIGNAL
     for name in ("text.mat", "hdf5.mat"):
         with pytest.raises(ValueError, match="save -v7"):
@@ -355,7 +357,7 @@ def test_damage_that_can_crash_scipy_is_an_error(tmp_path, byte):
 
 def test_matlab_complex_integers(tmp_path):
     save_mat73(tmp_path / "a.mat", {"fs": 1.0})
-    with h5py.File(tmp_path / "a.mat", "a") as file:
+    with open_hdf5(tmp_path / "a.mat", "a") as file:
         file["rx"] = PARTS.astype("<i2").view([("real", "<i2"), ("imag", "<i2")])[..., 0].T
     np.testing.assert_array_equal(hj.load_recording(tmp_path / "a.mat"), SIGNAL * 128)
 
@@ -414,7 +416,7 @@ def test_too_large_a_file_is_refused_unread(tmp_path):
         header = {"descr": "<c16", "fortran_order": False, "shape": (2**40, 2)}
         np.lib.format.write_array_header_1_0(file, header)
     save_mat73(tmp_path / "a.mat", {"fs": 1.0})
-    with h5py.File(tmp_path / "a.mat", "a") as file:
+    with open_hdf5(tmp_path / "a.mat", "a") as file:
         file.create_dataset("rx", (2, 2**40), [("real", float), ("imag", float)], chunks=(1, 64))
     for name in ("a.npy", "a.mat"):
         with pytest.raises(ValueError, match=r"too large.*268,435,456"):
@@ -431,5 +433,5 @@ def test_an_unknown_format_lists_the_known_ones(tmp_path):
 def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch, name, library):
     path = saved(tmp_path, name)
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[recordings\]"'):
+    with pytest.raises(ImportError, match=f"pip install {library}"):
         hj.load_recording(path)

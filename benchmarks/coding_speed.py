@@ -19,9 +19,10 @@ ITERATIONS = 50
 
 
 def ours(code, llr):
-    """The decided codewords, and the seconds that it takes: a median, as the runs are short."""
+    """The decided codewords, and the CPU seconds taken: a median, as the runs are short."""
     decode = functools.partial(code.decode, llr, ITERATIONS, workers=1)
-    return decode().llr < 0, np.median(timeit.repeat(decode, number=1, repeat=5))
+    words = decode().llr < 0
+    return words, np.median(timeit.repeat(decode, timer=time.process_time, number=1, repeat=5))
 
 
 def peer(code, llr, schedule):
@@ -34,9 +35,9 @@ def peer(code, llr, schedule):
     for word, frame in zip(words, llr, strict=True):
         decoder.update_channel_probs(special.expit(-np.abs(frame)))
         syndrome = (matrix @ word % 2).astype(np.uint8)
-        start = time.perf_counter()
+        start = time.process_time()
         flips = decoder.decode(syndrome)
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
         word ^= flips.astype(bool)
     return words, seconds
 

@@ -22,9 +22,9 @@ def measure(code, link, n_frames, rng):
         message = rng.integers(2, size=(min(batch, n_frames - first), code.k))
         received = hj.simulate(link, bits=hj.TurboReceiver(code).encode(message), rng=rng).received
         for rounds in ROUNDS:
-            start = time.perf_counter()
+            start = time.process_time()
             bits = hj.TurboReceiver(code, rounds, workers=1)(received, link).bits
-            seconds[rounds] += time.perf_counter() - start
+            seconds[rounds] += time.process_time() - start
             errors[rounds] += int((bits != message).any(axis=1).sum())
     return errors, seconds
 

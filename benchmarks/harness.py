@@ -1,6 +1,6 @@
 """What the Monte Carlo harness costs: against the bare detector, on more cores, and in memory.
 
-    python benchmarks/harness.py [--symbols 2e8] [--memory 1e6 1e8]
+    python benchmarks/harness.py [--symbols 1e8] [--workers 2]
 
 Studies are timed as users run them, from the command line, start-up and figures included.
 """
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import hmmjoint as hj
 
@@ -20,19 +21,25 @@ N_SYMBOLS = 200
 
 
 def bare_rate() -> float:
-    """Symbols per second of the detector alone, on one core, at its best of five."""
+    """Symbols per CPU second of the detector alone, on one core, at its best of five."""
     link, receiver = hj.Link.from_db(**LINK), hj.BeliefPropagation(workers=1)
     received = hj.simulate(link, 4096, N_SYMBOLS, rng=1).received
     seconds = []
     for _ in range(5):
-        start = time.perf_counter()
+        start = time.process_time()
         receiver(received, link)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return len(received) * N_SYMBOLS / min(seconds)
 
 
-def run_study(symbols: float, workers: int) -> tuple[float, float]:
-    """The seconds that a BP-only study takes, and the peak megabytes of its largest process."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # whole only with one worker, which runs in the command's own process
+    megabytes: float  # at the peak of the largest process
+
+
+def run_study(symbols: float, workers: int) -> Cost:
+    """Of a study of BP alone."""
     lines = ["[link]", *(f"{key} = {value}" for key, value in LINK.items())]
     lines += ["[receivers]", 'bp = { kind = "bp" }']
     lines += ["[stop]", "relative_error = 0", f"max_frames = {symbols // N_SYMBOLS}"]
@@ -46,23 +53,23 @@ def run_study(symbols: float, workers: int) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise SystemExit(f"the study failed with status {status}")
-        return time.perf_counter() - start, usage.ru_maxrss / 1024
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Cost(time.perf_counter() - start, cpu_seconds, usage.ru_maxrss / 1024)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--symbols", type=float, default=2e8, help="in each timed study")
-    parser.add_argument("--memory", type=float, nargs="+", help="measure memory at these sizes")
+    parser.add_argument("--symbols", type=float, default=1e8, help="in each timed study")
+    parser.add_argument("--workers", type=int, default=1, help="also time this many")
     arguments = parser.parse_args()
-    if arguments.memory:
-        for symbols in arguments.memory:
-            print(f"{symbols:.0e} symbols: {run_study(symbols, workers=1)[1]:.0f} MB at the peak")
-        return
-    bare = bare_rate()
-    one, two = (arguments.symbols / run_study(arguments.symbols, n)[0] for n in (1, 2))
-    print(f"bare detector:   {bare:12,.0f} symbols/s")
-    print(f"study, 1 worker: {one:12,.0f} symbols/s, {one / bare:.2f} of the bare detector")
-    print(f"study, 2 workers:{two:12,.0f} symbols/s, {two / one:.2f} times one worker")
+    bare, small, one = bare_rate(), run_study(1e6, 1), run_study(arguments.symbols, 1)
+    rate = arguments.symbols / one.cpu_seconds
+    print(f"bare detector:   {bare:12,.0f} symbols per CPU second")
+    print(f"study, 1 worker: {rate:12,.0f}, which is {rate / bare:.2f} of that")
+    print(f"peak memory: {small.megabytes:.0f} MB for 1e6 symbols, {one.megabytes:.0f} MB for all")
+    if arguments.workers > 1:
+        many = run_study(arguments.symbols, arguments.workers)
+        print(f"{arguments.workers} workers: {one.seconds / many.seconds:.2f} times one")
 
 
 if __name__ == "__main__":

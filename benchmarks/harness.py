@@ -62,7 +62,8 @@ def main() -> None:
     parser.add_argument("--symbols", type=float, default=1e8, help="in each timed study")
     parser.add_argument("--workers", type=int, default=1, help="also time this many")
     arguments = parser.parse_args()
-    bare, small, one = bare_rate(), run_study(1e6, 1), run_study(arguments.symbols, 1)
+    small, one = run_study(1e6, 1), run_study(arguments.symbols, 1)
+    bare = bare_rate()  # only now, since a child inherits its parent's peak memory
     rate = arguments.symbols / one.cpu_seconds
     print(f"bare detector:   {bare:12,.0f} symbols per CPU second")
     print(f"study, 1 worker: {rate:12,.0f}, which is {rate / bare:.2f} of that")

@@ -1,6 +1,6 @@
 """The default receiver against one with four times its components, on random links.
 
-    python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general]
+    python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general] [--combinations A B]
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the
@@ -136,11 +136,21 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--general", action="store_true")
+    parser.add_argument(
+        "--combinations",
+        type=int,
+        nargs=2,
+        default=(1, math.inf),
+        help="only the links whose constellations' sizes have a product in this range",
+    )
     arguments = parser.parse_args()
     excesses, failures = {}, {}
     for number in range(arguments.links):
         rng = np.random.default_rng([arguments.seed, number])
         link = (any_users if arguments.general else two_users)(rng)
+        least, most = arguments.combinations
+        if not least <= math.prod(len(u.constellation.points) or 4 for u in link.users) <= most:
+            continue
         sums = measure(link, rng, arguments.seconds, arguments.general)
         total = {name: value.sum() for name, value in sums.items()}
         excess = total["expected"] / total["best"] if total["best"] >= FEWEST_ERRORS else math.nan
@@ -165,7 +175,7 @@ def main():
             f"{name}: {len(values)} links, median {np.median(values):.3f}, worst {max(values):.3f}"
         )
     for name, count in failures.items():
-        print(f"{name}: {count} of {arguments.links}")
+        print(f"{name}: {count}")
 
 
 if __name__ == "__main__":

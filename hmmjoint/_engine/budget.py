@@ -12,8 +12,10 @@ import math
 
 import numpy as np
 
+from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.tracking import least_covariance, tracking_of
 from hmmjoint._kernel.job import Budget
+from hmmjoint._kernel.proposal import POINTS_PER_USER
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
@@ -25,6 +27,7 @@ KALMAN = Budget(components=1, children=256, pairs=256, tolerance=1e-9)
 _MOST_ON_LONG_FRAMES = 1024  # components; time grows as the square
 _MOST_CHILDREN = 1024
 _MOST_LISTED = 2**14
+_MOST_WEIGHED = 2**22  # children, at one symbol
 _NARROWEST_GAP, _WIDEST_GAP = 4, 25  # pilots beyond these, or none, are treated alike
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
 _TOLERANCE = 0.12  # times the error rate, over the gap
@@ -61,17 +64,23 @@ def _least_distance(user: User) -> float:
     return np.partition(abs(points[:, None] - points), 1)[:, 1].min()
 
 
-@functools.lru_cache(maxsize=64)
-def automatic(link: Link) -> Budget:
-    """Enough for near-optimal detection. The limits only bound the time."""
-    hypotheses = math.prod(len(user.constellation.points) or 4 for user in link.users)
+def _hypotheses(link: Link) -> int:
+    hypotheses = math.prod(len(user.constellation.points) or POINTS_PER_USER for user in link.users)
     if hypotheses > MAX_HYPOTHESES:
         raise ValueError(
             f"the users' constellations make {hypotheses:,} combinations of symbols, and the limit"
             f" is {MAX_HYPOTHESES:,}: take a weak user's constellation as GAUSSIAN"
         )
+    return hypotheses
+
+
+@functools.lru_cache(maxsize=64)
+def automatic(link: Link) -> Budget:
+    """Enough for near-optimal detection. The limits only bound the time and the memory."""
+    hypotheses = _hypotheses(link)
     rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
-    components, tolerance = min(round(16 * math.sqrt(gap)), 64), _TOLERANCE * rate / gap
+    components = min(round(16 * math.sqrt(gap)), 64, _MOST_WEIGHED // (4 * hypotheses))
+    tolerance = _TOLERANCE * rate / gap
     merge_cost = _MERGE_COST * (_NARROWEST_GAP / gap) ** 1.5
     return Budget(
         components=components,
@@ -84,22 +93,28 @@ def automatic(link: Link) -> Budget:
 
 
 def choose_budget(
-    link: Link, n_symbols: int, rotations: int, components: int | None = None, merge: bool = True
+    link: Link,
+    seen: Observation,
+    components: int | None = None,
+    merge: bool = True,
+    symmetry: bool = True,
 ) -> Budget:
-    """With room for every sequence of symbols, of which one stands for `rotations`, be exact."""
-    budget = automatic(link)
+    """With room for every sequence of symbols, less those that symmetry hides, be exact."""
+    budget, n_symbols = automatic(link), seen.n_symbols
+    rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)[1:]) if symmetry else 1
     room = components or budget.components
     bits = sum(user.bits_in(n_symbols) for user in link.users)
     enumerable = all(u.constellation.points for u in link.users) and not link.break_probability
     if enumerable and bits < (room * rotations).bit_length():
-        return Budget(components=2**bits, children=2**bits, pairs=2**bits)
+        return Budget(components=2**bits, children=2**bits, pairs=2**bits * rotations)
     if room > _MOST_ON_LONG_FRAMES:
         raise ValueError(
             f"components = {room} is too large for frames of {n_symbols} symbols: over"
             f" {_MOST_ON_LONG_FRAMES} are only for frames short enough to be enumerated"
         )
     if not merge:
-        return Budget(components=room, children=_MOST_LISTED, pairs=_MOST_LISTED, merge=False)
+        pairs = min(_MOST_LISTED, _MOST_WEIGHED // _hypotheses(link))
+        return Budget(components=room, children=room, pairs=pairs, merge=False)
     if components is None:
         return budget
     return budget._replace(

@@ -41,8 +41,8 @@ def frame_stretch(
 def _build(
     link: Link, start: int, length: int, powers: tuple[float, ...], symmetries: Symmetries
 ) -> Framing:
-    turns = [_roots_of_unity(n) for n in symmetries.always]
-    own_turns = _roots_of_unity(max(symmetries.until_pilot))
+    turns = [_rotations(n) for n in symmetries.always]
+    own_turns = _rotations(max(symmetries.until_pilot))
     own, *others = (
         _pattern(user.starting_at(start), power, rotations, length)
         for user, power, rotations in zip(link.users, powers, [own_turns, *turns[1:]], strict=True)
@@ -51,7 +51,7 @@ def _build(
     first, last = pilots[[0, -1]] if len(pilots) else (length, -1)
     unknown = np.array([[own.first_data[FORWARD] + 1, first], [last, own.first_data[BACKWARD] - 1]])
     for way, n in enumerate(symmetries.until_pilot):
-        if n == 1 or unknown[way, 0] > unknown[way, 1]:
+        if n == 1 or not own.data_before[-1] or unknown[way, 0] > unknown[way, 1]:
             unknown[way], own.first_data[way] = (0, -1), -1
     rotations = np.array(list(itertools.product(*turns)))
     return Framing((own, *others), rotations, Phase(own_turns, unknown))
@@ -60,7 +60,7 @@ def _build(
 _cached = functools.lru_cache(maxsize=32)(_build)
 
 
-def _roots_of_unity(n: int) -> Array:
+def _rotations(n: int) -> Array:
     return np.exp(2j * np.pi * np.arange(n or 1) / (n or 1))
 
 

@@ -107,7 +107,9 @@ class _Call:
 
     def _symmetries(self) -> Symmetries:
         n, recipe = self.link.desired.constellation.rotations, self.recipe
-        if not recipe.symmetry or n > _MOST_OWN_ROTATIONS or self.observation.priors[0] is not None:
+        has_zero = 0 in self.link.desired.constellation.points  # which no rotation moves
+        has_priors = self.observation.priors[0] is not None
+        if not recipe.symmetry or n > _MOST_OWN_ROTATIONS or has_zero or has_priors:
             n = 1
         forward = n if self.assumed[0] is None else 1
         backward = forward if recipe.backward_assumes else n

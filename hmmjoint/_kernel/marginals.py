@@ -95,7 +95,7 @@ class Marginals:
 
     def _surprisal(self, user: Candidates, rows: Rows, t: Index) -> Lanes:
         amplitude = user.sender.pattern.amplitude
-        sent, own = rows.read(user.sender.assumed, (t,), amplitude), Variable(0.0)
+        sent, own = rows.read(user.sender.assumed, (t,), amplitude), Variable(DEAD)
         for label in loop(user.count):
             same = abs2(user.symbols[label] - sent) < amplitude * amplitude * _SAME_SYMBOL
             own.value = select(same, self._labels[label], own.value)

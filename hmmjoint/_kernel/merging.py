@@ -85,7 +85,7 @@ class Merger:
             seed = Choice(leader.value.place, count)
             leader.value = self._attract(count, seed, n_seeds.value, wanted.value)
             n_seeds.value += 1
-            wanted.value &= abs2(leader.value.score) > allowed * n_seeds.value
+            wanted.value &= leader.value.score > sqrt(allowed * n_seeds.value)
             only_while(any_lane(wanted.value) & (n_seeds.value < limit))
         return n_seeds.value
 

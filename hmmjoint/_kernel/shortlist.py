@@ -39,7 +39,7 @@ class Shortlist:
         self._weights = Table(lanes(0), n_entries)  # theirs, over the greatest
         self._chosen = Table(lanes(0), limit + 1)
         self._lengths = Table(lanes(0), 1)
-        self._count, self._least = Variable(0), Variable(0.0)
+        self._least = Variable(0.0)
         self.length, self.log_total = Variable(0), Variable(0.0)
 
     def __getitem__(self, slot: Index) -> Entry:

@@ -53,8 +53,7 @@ def information_density(
     """
     check_frames(frames, link)
     seen = observe(frames.received, link, "keep", workers)
-    rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)[1:])
-    budget = choose_budget(link, seen.n_symbols, rotations, components)
+    budget = choose_budget(link, seen, components)
     recipe = runner.Recipe(
         budget=budget._replace(merge_cost=budget.merge_cost * _FINER),
         wanted=frozenset({"surprisal"}),
@@ -62,6 +61,8 @@ def information_density(
         backward_assumes=False,
     )
     surprisal = runner.run(seen, link, recipe, workers)["surprisal"].sum(axis=1)
+    if not np.isfinite(surprisal).all():
+        raise ValueError("frames holds data symbols that are not in the link's constellation")
     return seen.unflattened(link.desired.bits_in(seen.n_symbols) - surprisal / math.log(2))
 
 

@@ -19,7 +19,7 @@ from hmmjoint._model.fading import (
 )
 from hmmjoint._model.user import POWER_RANGE, SILENT, User
 
-Table = dict[str, Any]
+Settings = dict[str, Any]
 Path = tuple[str, ...]  # of a table within the link's
 
 MAX_PILOT_PERIOD = 10**6
@@ -61,7 +61,7 @@ def users_and_noise(table: Mapping[str, Any]) -> tuple[list[User], float]:
             raise ValueError("give sir_db in the link or in its interferer, not both")
         interferer = {"sir_db": link["sir_db"]} | interferer
     users = [_user(link, desired, power, link.get("pilot_period", 4))]
-    others: dict[Path, Table] = {_INTERFERER: interferer, **tables} if interferer else tables
+    others: dict[Path, Settings] = {_INTERFERER: interferer, **tables} if interferer else tables
     for path, own in others.items():
         if "power" not in own and "sir_db" not in own:
             raise ValueError(f"the {'.'.join(path)} table needs a power or a sir_db")
@@ -70,13 +70,13 @@ def users_and_noise(table: Mapping[str, Any]) -> tuple[list[User], float]:
     return users, noise
 
 
-def user_tables(users: Sequence[User]) -> Table:
+def user_tables(users: Sequence[User]) -> Settings:
     """The tables that say everything about each user."""
     paths = [_DESIRED, _INTERFERER, *(("interferers", name) for name in _FURTHER_NAMES)]
     return _joined({path: _user_table(user) for path, user in zip(paths, users, strict=False)})
 
 
-def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
+def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
     """See `Link.override`."""
     tables, changed = _split(table), _checked(_split(changes))
     for path, own in changed.items():
@@ -98,7 +98,7 @@ def _reach(path: Path, key: str, paths: Iterable[Path]) -> Iterable[Path]:
     return paths if path == _LINK and key in _SHARED else [path]
 
 
-def _split(table: Mapping[str, Any]) -> dict[Path, Table]:
+def _split(table: Mapping[str, Any]) -> dict[Path, Settings]:
     """Copies of the link's own keys and of each user's, with laws written as their keys."""
     _checks.instance("link", table, Mapping)
     link = dict(table)
@@ -111,8 +111,8 @@ def _split(table: Mapping[str, Any]) -> dict[Path, Table]:
     return {path: _law_spelled_out(own) for path, own in ({_LINK: link} | tables).items()}
 
 
-def _joined(tables: Mapping[Path, Table]) -> Table:
-    joined: Table = {}
+def _joined(tables: Mapping[Path, Settings]) -> Settings:
+    joined: Settings = {}
     for path, own in tables.items():
         place = joined
         for name in path:
@@ -121,13 +121,13 @@ def _joined(tables: Mapping[Path, Table]) -> Table:
     return joined
 
 
-def _checked(tables: dict[Path, Table]) -> dict[Path, Table]:
+def _checked(tables: dict[Path, Settings]) -> dict[Path, Settings]:
     for path, own in tables.items():
         _checks.known_keys(".".join(path) or "link", own, User.KEYS if path else KEYS)
     return tables
 
 
-def _law_spelled_out(table: Mapping[str, Any]) -> Table:
+def _law_spelled_out(table: Mapping[str, Any]) -> Settings:
     own = dict(table)
     if isinstance(own.get("fading"), Fading):
         _one_given(own, ("fading", *_LAWS))
@@ -144,7 +144,7 @@ def _one_given(table: Mapping[str, Any], keys: Iterable[str]) -> str | None:
     return given[0] if given else None
 
 
-def _level(power: float, table: Table, ratio_key: str, key: str) -> float | None:
+def _level(power: float, table: Settings, ratio_key: str, key: str) -> float | None:
     """A power, given outright as `table[key]` or as `table[ratio_key]` dB below `power`."""
     if _one_given(table, (ratio_key, key)) != ratio_key:
         return table.get(key)
@@ -154,7 +154,7 @@ def _level(power: float, table: Table, ratio_key: str, key: str) -> float | None
     return power * 10 ** (-_checks.real_number(ratio_key, ratio_db, *_DB_RANGE) / 10)
 
 
-def _user(link: Table, own: Table, power: float, pilot_period: int | None) -> User:
+def _user(link: Settings, own: Settings, power: float, pilot_period: int | None) -> User:
     own_law = _one_given(own, _LAWS)
     inherited = set(_SHARED) - (_SETS_ASIDE[own_law] if own_law else set())
     given = [(key, link.get(key)) for key in inherited] + list(own.items())
@@ -184,7 +184,7 @@ def _periodic_pilots(constellation: Constellation, period: int) -> tuple[complex
     return (constellation.points[:1] or (1,)) + (0,) * (period - 1)
 
 
-def _law(keys: Table) -> Fading:
+def _law(keys: Settings) -> Fading:
     key = _one_given(keys, _LAWS)
     if keys.get("fading") == "gauss_markov" and key == "doppler":  # match Jakes fading at lag 1
         keys = keys | {"correlation": max(Jakes(keys[key]).autocorrelation(1), 0)}
@@ -205,7 +205,7 @@ def _constellation(value: Any) -> Constellation:
     return Constellation(tuple(value)) if isinstance(value, list | tuple | np.ndarray) else value
 
 
-def _user_table(user: User) -> Table:
+def _user_table(user: User) -> Settings:
     table = {"power": user.power, **_law_table(user.fading)}
     if user.frequency_offset:
         table["frequency_offset"] = user.frequency_offset
@@ -219,7 +219,7 @@ def _user_table(user: User) -> Table:
     return table
 
 
-def _law_table(law: Fading) -> Table:
+def _law_table(law: Fading) -> Settings:
     match law:
         case GaussMarkov(correlation):
             return {"correlation": correlation}

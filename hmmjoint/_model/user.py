@@ -79,7 +79,6 @@ class User:
         *("frequency_offset", "constellation", "pilots", "pilot_period", "preamble"),
     )
     """What a user's table in `Link.from_dict` takes."""
-    """What a user's table may hold in `Link.from_dict`."""
 
     def __init__(
         self,

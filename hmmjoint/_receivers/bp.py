@@ -1,6 +1,5 @@
 """The Gaussian-mixture belief-propagation receiver."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -88,10 +87,9 @@ class BeliefPropagation:
             received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr, priors
         )
         require_reference(seen, link)
-        rotations = math.prod(n or 1 for n in seen.hidden_rotations(link)) if self.symmetry else 1
         merge = self.reduction == "merge"
         recipe = runner.Recipe(
-            budget=choose_budget(link, seen.n_symbols, rotations, self.components, merge),
+            budget=choose_budget(link, seen, self.components, merge, self.symmetry),
             wanted=runner.DETECTION | {"interference"},
             precision=self.precision,
             symmetry=self.symmetry,

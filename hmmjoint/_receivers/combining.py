@@ -29,7 +29,7 @@ _SHARPNESS = 1.3  # makes up for the loading
 _LEAST_ENERGY = 1e-8  # of a symbol, against the noise; the smoother divides by it
 
 
-class Job(NamedTuple):
+class Pass(NamedTuple):
     """Powers are relative to the desired user's."""
 
     received: Any
@@ -53,7 +53,7 @@ class _Symbol(NamedTuple):
 
 
 @traced_kernel
-def combine(order: int, job: Job) -> Callable[[], None]:
+def combine(order: int, job: Pass) -> Callable[[], None]:
     """`order` is the size of the fading's state."""
     combiner, n_frames = _Combiner(order, job), job.missing.shape[0]
 
@@ -70,7 +70,7 @@ def _packed(a: Index, b: Index) -> Index:
 
 
 class _Combiner:
-    def __init__(self, order: int, job: Job) -> None:
+    def __init__(self, order: int, job: Pass) -> None:
         self.job, (_, self.n_symbols, self.antennas) = job, job.received.shape
         n, antennas, size = self.n_symbols, self.antennas, range(order)
         transition, innovation = (

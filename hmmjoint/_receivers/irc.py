@@ -13,7 +13,7 @@ from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link
 from hmmjoint._receivers import combining, wiener
 from hmmjoint._receivers.demapping import bits_of, dense, slots_of
-from hmmjoint._receivers.rival import MAX_ITERATIONS, Detection, Rival
+from hmmjoint._receivers.rival import MAX_ITERATIONS, Decisions, Rival
 from hmmjoint._receivers.stretches import Piece, in_pieces
 
 _JAKES_ORDER = 3
@@ -60,10 +60,10 @@ class IRCReceiver(Rival):
         _checks.one_of("outliers", self.outliers, POLICIES)
         check_workers(self.workers)
 
-    def _detect(self, seen: Observation, link: Link) -> Detection:
+    def _detect(self, seen: Observation, link: Link) -> Decisions:
         user, prior, shape = link.desired, seen.priors[0], seen.received.shape
         start = wiener.from_pilots(seen, link, self.workers).channel
-        found = Detection(np.empty((shape[0], user.bits_in(shape[1]))), np.empty(shape, complex))
+        found = Decisions(np.empty((shape[0], user.bits_in(shape[1]))), np.empty(shape, complex))
         noise = max(link.noise_variance, _LEAST_NOISE * link.total_power) / user.power
         white = np.maximum(wiener.white_noise(link, seen.n_symbols) / user.power, noise)
         transition = user.fading.transition(_JAKES_ORDER, noise)
@@ -82,7 +82,7 @@ class IRCReceiver(Rival):
             )
             channel = start[at].copy()
             llr = np.empty((len(channel), last - first))
-            job = combining.Job(
+            job = combining.Pass(
                 received=dense(seen.received[at], complex),
                 missing=dense(seen.missing[at], bool),
                 amplitude=math.sqrt(user.power),

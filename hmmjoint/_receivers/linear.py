@@ -14,7 +14,7 @@ from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link, User
 from hmmjoint._receivers import coherent, wiener
-from hmmjoint._receivers.rival import MAX_ITERATIONS, Detection, Rival
+from hmmjoint._receivers.rival import MAX_ITERATIONS, Decisions, Rival
 
 # Wrong decisions confirm their neighbours, and the smoother then locks on to them. So it trusts
 # them less than their LLRs say, and may start again. A search over random links set these.
@@ -58,18 +58,18 @@ class LinearReceiver(Rival):
         _checks.one_of("outliers", self.outliers, POLICIES)
         check_workers(self.workers)
 
-    def _detect(self, seen: Observation, link: Link) -> Detection:
+    def _detect(self, seen: Observation, link: Link) -> Decisions:
         channel, variance = wiener.from_pilots(seen, link, self.workers)
         noise = wiener.white_noise(link, seen.n_symbols)
         llr = coherent.extrinsic_llrs(
             seen, link.users[:1], [channel], variance[..., None, None], noise, self.workers
         )
-        found = Detection(llr, channel, variance)
+        found = Decisions(llr, channel, variance)
         for _ in range(self.iterations):
             found = self._feed_back(found.extrinsic_llr, seen, link)
         return found
 
-    def _feed_back(self, extrinsic_llr: NDArray[Any], seen: Observation, link: Link) -> Detection:
+    def _feed_back(self, extrinsic_llr: NDArray[Any], seen: Observation, link: Link) -> Decisions:
         prior = seen.priors[0]
         llr = _LLR_FED_BACK * extrinsic_llr + (0 if prior is None else prior)
         symbols, unexplained = _soft_symbols(link.desired, llr, seen.n_symbols)
@@ -82,7 +82,7 @@ class LinearReceiver(Rival):
         )
         fields = runner.run(seen, link, recipe, self.workers)
         llrs, channels = fields["extrinsic_llrs"], fields["channels"]
-        return Detection(llrs[0], channels[0], fields["channel_variance"])
+        return Decisions(llrs[0], channels[0], fields["channel_variance"])
 
 
 def _soft_symbols(

@@ -15,7 +15,7 @@ from hmmjoint._model.posterior import Posterior
 MAX_ITERATIONS = 100
 
 
-class Detection(NamedTuple):
+class Decisions(NamedTuple):
     extrinsic_llr: NDArray[Any]
     channel: NDArray[Any]
     variance: NDArray[Any] | None = None
@@ -50,7 +50,7 @@ class Rival(abc.ABC):
             return self._detect(seen, link)
         user = link.users[k]
         if user.constellation is GAUSSIAN or not user.known_symbols(seen.n_symbols).any():
-            return (None,) * len(Detection._fields)
+            return (None,) * len(Decisions._fields)
         order = [k, *range(k), *range(k + 1, len(link.users))]
         return self._detect(
             replace(seen, priors=tuple(seen.priors[i] for i in order)),
@@ -58,5 +58,5 @@ class Rival(abc.ABC):
         )
 
     @abc.abstractmethod
-    def _detect(self, seen: Observation, link: Link) -> Detection:
+    def _detect(self, seen: Observation, link: Link) -> Decisions:
         """Detect user 0."""

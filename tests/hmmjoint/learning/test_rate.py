@@ -36,3 +36,10 @@ def test_rates_agree_with_an_independent_implementation(antennas, snr_db, expect
 def test_memoryless_fading_carries_nothing():
     rate = hj.information_rate(hj.Link.from_db(20, 3, correlation=0), n_frames=32, rng=3)
     assert abs(rate.value) < 1e-5
+
+
+def test_symbols_of_another_constellation_are_refused():
+    link = hj.Link.from_db(5, 3, correlation=0.95, antennas=2, constellation=hj.QPSK)
+    turned = replace(link.desired, constellation=hj.Constellation([1, 1j, -1j, -1]))
+    with pytest.raises(ValueError, match="not in the link's constellation"):
+        hj.information_density(hj.simulate(link, 2, 20, rng=1), replace(link, desired=turned))

@@ -123,3 +123,20 @@ def test_with_every_symbol_known_it_is_the_kalman_smoother():
     for value, expected in zip(found, oracle.given_symbols(y, known, [x, z]), strict=True):
         np.testing.assert_allclose(value, expected, rtol=0, atol=1e-9)
     assert got.llr.shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("user", "n"),
+    [
+        (hj.User(constellation=hj.QPSK, pilots=(hj.SILENT, 1, hj.SILENT, 0)), 3),
+        (hj.User(constellation=hj.QPSK, pilots=(hj.SILENT, 1, 1, 0)), 3),
+        (hj.User(constellation=hj.QPSK, pilots=(0, 1, 0, 0)), 4),
+        (hj.User(constellation=hj.Constellation([0, *np.roots([1, 0, 0, -1])]), pilots=(0, 1)), 4),
+    ],
+)
+def test_rotations_before_the_first_pilot_are_exact(user, n):
+    alone = hj.Link(users=[user], noise_variance=0.1, antennas=2)
+    y = hj.simulate(alone, 2, n, rng=7).received
+    got, expected = RECEIVERS["merge"](y, alone), hj.ExactReceiver()(y, alone)
+    for name in FIELDS:
+        np.testing.assert_allclose(getattr(got, name), getattr(expected, name), 0, 1e-9)

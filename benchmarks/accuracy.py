@@ -1,6 +1,7 @@
 """The default receiver against one with four times its components, on random links.
 
-    python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general] [--combinations A B]
+    python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general]
+        [--combinations LEAST MOST]
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the

@@ -145,7 +145,7 @@ def _with_scratch(instance: Any, arguments: tuple[Any, ...]) -> None:
     if size > MAX_SCRATCH_BYTES:
         raise ValueError(
             f"the job is too large: it needs {size / 2**30:.1f} GB of working memory per core, and"
-            f" the limit is {MAX_SCRATCH_BYTES / 2**30:.0f} GB. Use fewer components, or shorter frames"
+            f" the limit is {MAX_SCRATCH_BYTES / 2**30:.0f} GB: use fewer components"
         )
     if size:
         memory = np.empty(size + ALIGNMENT, np.uint8)

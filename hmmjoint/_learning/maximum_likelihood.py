@@ -19,7 +19,7 @@ Terms = Callable[[Link], Vector]  # log p(y[t] | earlier y), (frames, symbols)
 
 _OUTLYING, _SMALL = 10, 1.0  # a frame's squared change, against the median's and outright
 _LONGEST_STEP, _FARTHEST, _MOST_DOUBLINGS = 1.0, 4.0, 5
-_TOLERANCE = 0.5  # nats: the cost of being one standard error off
+_TOLERANCE = 0.1  # nats; being one standard error off costs 0.5
 _OPTIMISM = 4  # how much more than a step promises may yet be gained
 
 

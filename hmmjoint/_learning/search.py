@@ -124,8 +124,9 @@ class Search:
         self.best = self._tried(self.link)
 
     def _takes_pilots_power(self, link: Link) -> bool:
-        """Beside a Gaussian user, the filter's likelihood overstates the desired one's power."""
-        return has_gaussian(link) and self.pilots_power > 0
+        """Beside Gaussian or QAM symbols, the filter's likelihood overstates the desired power."""
+        is_hard = has_gaussian(link) or any(len(u.constellation.points) > 8 for u in link.users[1:])
+        return is_hard and self.pilots_power > 0
 
     def _tried(self, link: Link) -> Trial:
         return Trial(link, self.excerpt.terms(link))

@@ -1,7 +1,7 @@
 """The default receiver against one with four times its components, on random links.
 
     python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general]
-        [--combinations LEAST MOST]
+        [--combinations LEAST MOST] [--quick]
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the
@@ -97,8 +97,9 @@ def batch(link, n_frames, seed, reference, with_rivals):
     return {name: value.sum(axis=1) for name, value in bits.items()}, seconds
 
 
-def measure(link, rng, seconds, with_rivals):
-    reference = hj.BeliefPropagation(components=4 * automatic(link).components, workers=1)
+def measure(link, rng, seconds, with_rivals, quick):
+    components = None if quick else 4 * automatic(link).components
+    reference = hj.BeliefPropagation(components, workers=1)
     reference(hj.simulate(link, 1, 2, 0).received, link)  # compile
     parts, spent, n_frames = [], 0.0, 8
     while spent < seconds / 2 and sum(part["best"].sum() for part in parts) < ENOUGH_ERRORS:
@@ -137,6 +138,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--general", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="no larger receiver, and so no excess")
     parser.add_argument(
         "--combinations",
         type=int,
@@ -152,9 +154,10 @@ def main():
         least, most = arguments.combinations
         if not least <= math.prod(len(u.constellation.points) or 4 for u in link.users) <= most:
             continue
-        sums = measure(link, rng, arguments.seconds, arguments.general)
+        sums = measure(link, rng, arguments.seconds, arguments.general, arguments.quick)
         total = {name: value.sum() for name, value in sums.items()}
-        excess = total["expected"] / total["best"] if total["best"] >= FEWEST_ERRORS else math.nan
+        judged = total["best"] >= FEWEST_ERRORS and not arguments.quick
+        excess = total["expected"] / total["best"] if judged else math.nan
         if not math.isnan(excess):
             largest = max(
                 (user.constellation for user in link.users), key=lambda c: c.bits_per_symbol

@@ -17,6 +17,7 @@ Array = NDArray[Any]
 MAX_STATE = 12
 _JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users: states of at most 8
 _COARSE_ORDER = 2  # beside Gaussian symbols, more gains nothing
+_MOST_MASKING = 50  # times the noise, since the other directions stay clear
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
 
@@ -54,6 +55,12 @@ def _is_anonymous(user: User) -> bool:
     return user.constellation is GAUSSIAN and not user.pilots and not user.preamble
 
 
+def _masking_power(link: Link) -> float:
+    """The noise in which fading is seen: along a Gaussian user's channel, that user too."""
+    gaussian = sum(user.power for user in link.users if user.constellation is GAUSSIAN)
+    return link.noise_variance + min(gaussian, _MOST_MASKING * link.noise_variance)
+
+
 def _transition(user: User, order: int, noise_variance: float) -> Array:
     a = user.fading.transition(order, noise_variance / user.power)
     offset = 0 if _is_anonymous(user) else user.frequency_offset  # its symbols' phases hide it
@@ -71,7 +78,8 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     n_gaussian = sum(user.constellation is GAUSSIAN for user in users)
     order = approximation.order or (_COARSE_ORDER if n_gaussian else _JAKES_ORDERS[len(users)])
     powers = [user.power / link.total_power for user in users]
-    blocks = [_transition(user, order, link.noise_variance) for user in users]
+    noise = link.noise_variance if approximation.order else _masking_power(link)
+    blocks = [_transition(user, order, noise) for user in users]
     if approximation.padded:
         blocks = [np.pad(block, (0, max(order - len(block), 0))) for block in blocks]
     anonymous = [k for k, user in enumerate(users) if _is_anonymous(user)]

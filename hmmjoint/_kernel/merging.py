@@ -15,7 +15,7 @@ from hmmjoint._simd.records import filled
 from hmmjoint._simd.tables import Choice, Table
 from hmmjoint._simd.tracing import Count, Index
 
-_WIDEST = 100.0  # times the prior's variance
+_WIDEST, _RESOLVED = 100.0, 1e4  # a variance and a second moment, over the prior's
 
 
 class Nearest(NamedTuple):
@@ -135,7 +135,7 @@ class Merger:
             moment.value = moment.value.add_scaled(children.covariances[c], share)
         alive = mass.value > 0
         scale = select(alive, 1 / mass.value, 0)
-        moment.value *= scale
+        moment.value = second = moment.value * scale
         for r in loop(self.antennas):
             total = Variable(children.means.like)
             for c in loop(count):
@@ -144,5 +144,5 @@ class Merger:
             moment.value = moment.value.add_outer(scaled(m, -1 / lanes(self.antennas)), m)
         merged.log_weights[k] = select(alive, log(mass.value), DEAD)
         for i in range(children.size):  # a wild sample leaves only rounding errors
-            alive &= abs(moment.value[i, i]) < _WIDEST
+            alive &= (second[i, i] < _RESOLVED) & (moment.value[i, i] < _WIDEST)
         merged.covariances[k] = select(alive, moment.value, identity(children.size))

@@ -30,7 +30,7 @@ CASES = {  # changes to the standard link, frames, symbols
     "qpsk": (QPSK, 256, 200),
     "8-psk": ({"constellation": hj.PSK8, "correlation": 0.999}, 128, 200),
     "16-qam": ({"constellation": hj.QAM16, "correlation": 0.999, "snr_db": 25}, 64, 200),
-    "64-qam": ({"constellation": QAM64, "correlation": 0.9999, "snr_db": 35}, 4, 200),
+    "64-qam": ({"constellation": QAM64, "correlation": 0.9999, "snr_db": 35}, 16, 200),
     "jakes": (JAKES, 256, 200),
     "24 symbols": ({}, 8192, 24),
     "one frame": ({}, 1, 200),
@@ -112,6 +112,7 @@ def scalar(path):
     for n_symbols in (200, 24):
         y = hj.simulate(link, 25_600 // n_symbols, n_symbols, rng=1).received
         model = ~link.desired.data_mask(n_symbols), 0.99, link.interferer.power, 0.01
+        detect(y[:1], *model)  # compile
         theirs, _ = rate(lambda y=y, model=model: detect(y, *model), y.size / 2)
         ours, *_ = detection(link, 400_000 // n_symbols, n_symbols)
         show(f"scalar loop, {n_symbols} symbols", theirs, f"ours is {ours / theirs:.1f} times that")

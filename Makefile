@@ -18,7 +18,7 @@ test: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BUILD_SITE)
-	$(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -49,7 +49,7 @@ def limits_for(graph: Graph, iterations: int, stop_early: bool) -> Limits:
     return Limits(iterations, stop_early, largest_check, MAX_MESSAGE * (most_checks + 1))
 
 
-class Results(NamedTuple):
+class Outputs(NamedTuple):
     """One row per frame."""
 
     llr: np.ndarray
@@ -173,6 +173,6 @@ class _Decoder:
 
 
 @traced_kernel
-def decode(_: None, graph: Graph, limits: Limits, llr: Array, out: Results) -> Callable[[], None]:
+def decode(_: None, graph: Graph, limits: Limits, llr: Array, out: Outputs) -> Callable[[], None]:
     """Decode the rows of `llr`, of which there are under 2^24: a lane holds its frame's number."""
     return _Decoder(graph, limits, llr, out).run

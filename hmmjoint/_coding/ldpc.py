@@ -15,6 +15,7 @@ from hmmjoint._coding.matrix import MAX_SIDE, graph_of, matrix_of
 from hmmjoint._coding.regular import regular_matrix
 from hmmjoint._coding.shuffling import word_source
 from hmmjoint._engine import threads
+from hmmjoint._engine.memory import dense
 from hmmjoint._simd.compiling import lane_count
 
 if TYPE_CHECKING:
@@ -182,9 +183,9 @@ class LDPC:
         )
 
         def task(part: slice) -> None:
-            channel = np.require(frames[part], np.float64, ["C", "A", "W"])
-            results = decoding.Results(out.llr[part], out.converged[part], out.iterations[part])
-            decoding.decode(np.float32, None, self._graph, limits, channel, results)
+            channel = dense(frames[part], float)
+            outputs = decoding.Outputs(out.llr[part], out.converged[part], out.iterations[part])
+            decoding.decode(np.float32, None, self._graph, limits, channel, outputs)
             out.bits[part] = (out.llr[part] < 0).take(self._encoder.message_bits, axis=1)
 
         threads.in_chunks(task, len(frames), _chunk(len(frames), self.n, workers), workers)

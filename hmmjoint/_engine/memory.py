@@ -1,4 +1,4 @@
-"""Large arrays that are cheap to touch for the first time."""
+"""Arrays for the kernels to read and fill."""
 
 import math
 from typing import Any
@@ -7,6 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _HUGE_PAGE = 2**21
+
+
+def dense(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """Contiguous, aligned and writable, so that one compiled kernel serves every caller."""
+    return np.require(array, dtype, ["C", "W", "A"])
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

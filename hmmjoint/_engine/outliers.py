@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine import screening
+from hmmjoint._engine.memory import dense
 from hmmjoint._engine.threads import in_chunks
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.fading import MAX_COEFFICIENTS
@@ -101,7 +102,7 @@ def screen_powers(
     totals, parts = np.empty(n_frames), [(0, 0, 0.0, 0.0)]
 
     def screen(frames: slice) -> None:
-        samples = np.require(received[frames], np.complex128, ["C", "W", "A"])
+        samples = dense(received[frames], complex)
         masked = missing[frames].copy()
         *_, peak = part = screening.screen(samples, missing[frames], totals[frames], *thresholds)
         if peak == math.inf:  # a finite sample's power may overflow too

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmjoint._engine.memory import dense
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
@@ -61,7 +62,7 @@ class TaskArrays:
     def given(self, array: Array | None, dtype: type, user: User | None = None) -> Array:
         if array is None:
             return _UNUSED[2, dtype]
-        return np.require(self._view(array, self.low, self.high, user), dtype, ["C", "W", "A"])
+        return dense(self._view(array, self.low, self.high, user), dtype)
 
     def wanted(self, array: Array | None, ndim: int, user: User | None = None) -> Array:
         if array is None:

@@ -10,13 +10,12 @@ from hmmjoint._learning.parameters import (
     from_reflections,
     innovation,
     levels,
-    scatter_of,
     with_levels,
     with_user,
 )
 from hmmjoint._model import autoregression
 from hmmjoint._model.constellation import GAUSSIAN, Constellation
-from hmmjoint._model.fading import Fading, GaussMarkov, Jakes, Rician
+from hmmjoint._model.fading import Fading, GaussMarkov, Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 

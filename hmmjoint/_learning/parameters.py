@@ -11,7 +11,7 @@ import numpy as np
 from hmmjoint import _checks
 from hmmjoint._model import autoregression
 from hmmjoint._model.constellation import GAUSSIAN
-from hmmjoint._model.fading import Autoregressive, Fading, GaussMarkov, Jakes, Rician
+from hmmjoint._model.fading import Autoregressive, Fading, GaussMarkov, Jakes, Rician, scatter_of
 from hmmjoint._model.link import MAX_BREAK_PROBABILITY, Link
 
 USERS = ("desired", "interferer", "third", "fourth")
@@ -67,10 +67,6 @@ def with_user(link: Link, k: int, **changes: Any) -> Link:
 
 def has_gaussian(link: Link) -> bool:
     return any(user.constellation is GAUSSIAN for user in link.users)
-
-
-def scatter_of(law: Fading) -> Fading:
-    return law.scatter if isinstance(law, Rician) else law
 
 
 def levels(link: Link) -> dict[str, float]:

@@ -14,11 +14,10 @@ from hmmjoint._learning.parameters import (
     has_gaussian,
     obeying,
     parameters_of,
-    scatter_of,
     with_user,
 )
 from hmmjoint._model.constellation import GAUSSIAN
-from hmmjoint._model.fading import Autoregressive
+from hmmjoint._model.fading import Autoregressive, scatter_of
 from hmmjoint._model.link import Link
 
 NOISE = "noise_variance"

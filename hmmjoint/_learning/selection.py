@@ -11,10 +11,10 @@ from typing import Any
 
 from hmmjoint._learning import candidates, moments
 from hmmjoint._learning.excerpt import Excerpt
-from hmmjoint._learning.parameters import FRONT_END, USERS, has_gaussian, scatter_of, with_user
+from hmmjoint._learning.parameters import FRONT_END, USERS, has_gaussian, with_user
 from hmmjoint._learning.search import NOISE, USERS_AND_NOISE, Search
 from hmmjoint._model.constellation import BPSK, GAUSSIAN, PSK8, QAM16, QAM64, QPSK, Constellation
-from hmmjoint._model.fading import Jakes, Rician
+from hmmjoint._model.fading import Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 from hmmjoint._model.simulator import simulate
 from hmmjoint._model.user import User

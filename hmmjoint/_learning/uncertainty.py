@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from hmmjoint._learning.maximum_likelihood import covariance
-from hmmjoint._learning.parameters import USERS, scatter_of
+from hmmjoint._learning.parameters import USERS
 from hmmjoint._learning.search import Search
-from hmmjoint._model.fading import Jakes, Rician
+from hmmjoint._model.fading import Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 
 _DIFFERENCE = 1e-3

@@ -235,6 +235,11 @@ class Rician(Fading):
         return h
 
 
+def scatter_of(law: Fading) -> Fading:
+    """The law less its line of sight, if it has one."""
+    return law.scatter if isinstance(law, Rician) else law
+
+
 def check_fading(name: str, fading: Any) -> None:
     if not isinstance(fading, Fading):
         raise TypeError(

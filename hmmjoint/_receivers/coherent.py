@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmjoint._engine.memory import dense
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.threads import in_chunks
 from hmmjoint._model.user import User
-from hmmjoint._receivers.demapping import Bits, Demapper, Slots, bits_of, dense, slots_of
+from hmmjoint._receivers.demapping import Bits, Demapper, Slots, bits_of, slots_of
 from hmmjoint._receivers.stretches import frames_at_once
 from hmmjoint._simd.algebra import Hermitian, factorised, identity, sum_of_products
 from hmmjoint._simd.compiling import traced_kernel

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmjoint._engine.memory import dense
 from hmmjoint._model.user import User
 from hmmjoint._simd.control import Variable, fold, loop, select, when
 from hmmjoint._simd.elementary import abs2, exp, log, maximum, softplus
@@ -42,11 +43,6 @@ def slots_of(user: User, n_symbols: int) -> Slots:
 def bits_of(user: User, prior: NDArray[Any] | None, extrinsic: NDArray[Any]) -> Bits:
     given = np.empty((0, 0)) if prior is None else dense(prior, float)
     return Bits(user.constellation.bits_per_symbol, given, extrinsic)
-
-
-def dense(array: NDArray[Any], dtype: type) -> NDArray[Any]:
-    """As a kernel reads it."""
-    return np.require(array, dtype, ["C", "W", "A"])
 
 
 def log_sum(count: Count, term: Callable[[Any], Lanes]) -> Lanes:

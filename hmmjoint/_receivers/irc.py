@@ -7,12 +7,13 @@ from typing import Literal
 import numpy as np
 
 from hmmjoint import _checks
+from hmmjoint._engine.memory import dense
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
 from hmmjoint._model.link import Link
 from hmmjoint._receivers import combining, wiener
-from hmmjoint._receivers.demapping import bits_of, dense, slots_of
+from hmmjoint._receivers.demapping import bits_of, slots_of
 from hmmjoint._receivers.rival import MAX_ITERATIONS, Decisions, Rival
 from hmmjoint._receivers.stretches import Piece, in_pieces
 

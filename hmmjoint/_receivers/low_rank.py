@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._model.fading import Fading, Jakes, Rician
+from hmmjoint._model.fading import Fading, Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
@@ -37,18 +37,14 @@ class Smoother(NamedTuple):
         return self.synthesis @ (self.analysis @ received)[:, None]
 
 
-def _scatter(law: Fading) -> Fading:
-    return law.scatter if isinstance(law, Rician) else law
-
-
 def has_finite_state(users: Sequence[User]) -> bool:
     """Whether a Kalman smoother is exact for these users."""
-    return not any(isinstance(_scatter(user.fading), Jakes) for user in users)
+    return not any(isinstance(scatter_of(user.fading), Jakes) for user in users)
 
 
 def stretch_length(users: Sequence[User], n_symbols: int) -> int:
     """An ordinary frame is taken whole, and a long one some Doppler cycles at a time."""
-    laws = [_scatter(user.fading) for user in users]
+    laws = [scatter_of(user.fading) for user in users]
     fastest = max(law.doppler if isinstance(law, Jakes) else 0.5 for law in laws)
     longest = _LONGEST if any(users[0].pilots) else _LONGEST_ON_A_PREAMBLE
     length = int(np.clip(_DOPPLER_CYCLES / max(fastest, 1e-9), _SHORTEST, longest))

@@ -16,7 +16,7 @@ _NORMAL_QUANTILE = float(special.ndtri(1 - _TAIL))
 _UNSEEN_FRAMES = 3.7  # -log(0.025): bad frames that could have been expected when none was seen
 
 
-class Estimate(NamedTuple):
+class IntervalEstimate(NamedTuple):
     value: float
     low: float
     high: float
@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
         return (self.high - self.low) / (2 * self.value) if 0 < self.value < math.inf else math.inf
 
 
-UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+UNKNOWN = IntervalEstimate(math.nan, math.nan, math.nan)
 
 
 class Moments(NamedTuple):
@@ -80,7 +80,7 @@ class Moments(NamedTuple):
         return max(plain, 0.0) / weighted if 0 < weighted < math.inf else 1.0
 
 
-def error_rate(errors: Moments, trials: int) -> Estimate:
+def error_rate(errors: Moments, trials: int) -> IntervalEstimate:
     """The rate of errors among `trials` per frame.
 
     This is the Clopper-Pearson interval on counts divided by the design effect: the variance of a
@@ -91,23 +91,23 @@ def error_rate(errors: Moments, trials: int) -> Estimate:
     Examples
     --------
     >>> error_rate(Moments(frames=1000), trials=150)
-    Estimate(value=0.0, low=0.0, high=0.0037)
+    IntervalEstimate(value=0.0, low=0.0, high=0.0037)
     """
     if errors.total == 0:
-        return Estimate(0.0, 0.0, _unseen_rate(errors.frames))
+        return IntervalEstimate(0.0, 0.0, _unseen_rate(errors.frames))
     wrong, right = _effective_counts(errors, trials)
     low = special.betaincinv(wrong, right + 1, _TAIL)
     burst = max(errors.largest, trials * 0.25**errors.nonzero)
     wrong, right = _effective_counts(errors.with_one_more(burst), trials)
     high = special.betaincinv(wrong, right, 1 - _TAIL) if right else 1.0
-    return Estimate(errors.mean / trials, float(low), float(high))
+    return IntervalEstimate(errors.mean / trials, float(low), float(high))
 
 
-def weighted_error_rate(errors: Moments, trials: int, max_weight: float) -> Estimate:
+def weighted_error_rate(errors: Moments, trials: int, max_weight: float) -> IntervalEstimate:
     """The rate of errors under importance sampling, where they are no longer counts."""
     if errors.total == 0:
-        return Estimate(0.0, 0.0, _unseen_rate(errors.frames, max_weight))
-    return Estimate(*(min(limit / trials, 1.0) for limit in positive_mean(errors)))
+        return IntervalEstimate(0.0, 0.0, _unseen_rate(errors.frames, max_weight))
+    return IntervalEstimate(*(min(limit / trials, 1.0) for limit in positive_mean(errors)))
 
 
 def _unseen_rate(frames: int, max_weight: float = 1.0) -> float:
@@ -122,7 +122,7 @@ def _effective_counts(errors: Moments, trials: int) -> tuple[float, float]:
     return errors.total / effect, max(errors.frames * trials - errors.total, 0.0) / effect
 
 
-def positive_mean(values: Moments) -> Estimate:
+def positive_mean(values: Moments) -> IntervalEstimate:
     """The mean of a loss that a few bad frames may dominate.
 
     The limits are quantiles of a gamma law with the mean's moments. The upper one allows for one
@@ -131,10 +131,10 @@ def positive_mean(values: Moments) -> Estimate:
     if values.mean <= 0:
         return signed_mean(values)
     if values.frames < 2 or values.mean == math.inf:
-        return Estimate(values.mean, 0.0, math.inf)
+        return IntervalEstimate(values.mean, 0.0, math.inf)
     low = _gamma_quantile(values, _TAIL)
     high = _gamma_quantile(values.with_one_more(values.largest), 1 - _TAIL)
-    return Estimate(values.mean, low, max(high, values.mean))
+    return IntervalEstimate(values.mean, low, max(high, values.mean))
 
 
 def _gamma_quantile(values: Moments, probability: float) -> float:
@@ -144,17 +144,18 @@ def _gamma_quantile(values: Moments, probability: float) -> float:
     return scale * float(special.gammaincinv(values.mean / scale, probability))
 
 
-def signed_mean(values: Moments) -> Estimate:
+def signed_mean(values: Moments) -> IntervalEstimate:
     """Student's interval for a mean."""
     if not math.isfinite(values.mean):
-        return Estimate(values.mean, -math.inf, math.inf)
+        return IntervalEstimate(values.mean, -math.inf, math.inf)
     margin = _NORMAL_QUANTILE * math.sqrt(values.variance / values.frames)
-    return Estimate(values.mean, values.mean - margin, values.mean + margin)
+    return IntervalEstimate(values.mean, values.mean - margin, values.mean + margin)
 
 
-def error_rate_difference(differences: Moments, trials: int, max_weight: float) -> Estimate:
+def error_rate_difference(differences: Moments, trials: int, max_weight: float) -> IntervalEstimate:
     """The difference of two error rates, from each frame's difference in errors."""
     if not differences.nonzero:
         bound = _unseen_rate(differences.frames, max_weight)
-        return Estimate(0.0, -bound, bound)
-    return Estimate(*(min(max(limit / trials, -1.0), 1.0) for limit in signed_mean(differences)))
+        return IntervalEstimate(0.0, -bound, bound)
+    limits = (min(max(limit / trials, -1.0), 1.0) for limit in signed_mean(differences))
+    return IntervalEstimate(*limits)

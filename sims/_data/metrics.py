@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sims._common.checks import check_choice
 from sims._data import intervals
-from sims._data.intervals import UNKNOWN, Estimate, Moments
+from sims._data.intervals import UNKNOWN, IntervalEstimate, Moments
 
 Scores = NDArray[np.void]  # a record for each frame, of the type `Sizes.record`
 SCORE_FIELDS = ("bit_errors", "log_loss", "channel_mse")
@@ -179,7 +179,7 @@ class Tally:
             return 0.0
         return self._moments[metric].total * (self.effective_frames(metric) / self.frames)
 
-    def estimate(self, metric: str) -> Estimate:
+    def estimate(self, metric: str) -> IntervalEstimate:
         if not self.gives(metric):
             return UNKNOWN
         if is_rate(metric):
@@ -196,17 +196,18 @@ class Tally:
         losses = (self._moments[_averaged(part)].mean for part in self.sizes.parts(rate))
         return self.gives("ber") and any(loss > 1 for loss in losses)
 
-    def _rate(self, metric: str) -> Estimate:
+    def _rate(self, metric: str) -> IntervalEstimate:
         """A decoder that takes LLRs at their word achieves 1 - log-loss per bit, or else 0.
 
         The information rate, which has no LLRs, is left just as it was estimated.
         """
         if metric == SUM_RATE and self.held_at_zero(metric):
-            return Estimate(*map(sum, zip(*map(self._rate, self.sizes.parts(metric)), strict=True)))
+            parts = map(self._rate, self.sizes.parts(metric))
+            return IntervalEstimate(*map(sum, zip(*parts, strict=True)))
         loss = intervals.positive_mean(self._moments[_averaged(metric)])
         least = 0.0 if self.gives("ber") else -math.inf
         limits = (loss.value, loss.high, loss.low)
-        return Estimate(*(self.sizes.full_rate(metric) * max(1 - x, least) for x in limits))
+        return IntervalEstimate(*(self.sizes.full_rate(metric) * max(1 - x, least) for x in limits))
 
 
 class Comparison:
@@ -222,7 +223,7 @@ class Comparison:
             with np.errstate(invalid="ignore"):  # two infinite losses have no difference
                 self.paired = self.paired.including(ours - theirs, self._sizes.weights(both[0]))
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> IntervalEstimate:
         """Ours less theirs."""
         metric, sizes = self._metric, self._sizes
         if not self.paired.frames or math.isnan(self.paired.total):
@@ -236,6 +237,6 @@ class Comparison:
         if any(tally.held_at_zero(metric) for tally in self._tallies):
             ours, theirs = (tally.estimate(metric) for tally in self._tallies)
             low, high = ours.low - theirs.high, ours.high - theirs.low
-            return Estimate(ours.value - theirs.value, low, high)
+            return IntervalEstimate(ours.value - theirs.value, low, high)
         full = sizes.full_rate(metric)
-        return Estimate(-full * change.value, -full * change.high, -full * change.low)
+        return IntervalEstimate(-full * change.value, -full * change.high, -full * change.low)

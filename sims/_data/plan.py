@@ -10,6 +10,10 @@ from sims._data.metrics import Sizes, UserSizes
 from sims._data.stop import Stop
 
 
+def checked_target(error_rate: float) -> float:
+    return number("target", error_rate, 1e-15, 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """The `[report]` table. What is left out is chosen to suit the study."""
@@ -34,7 +38,7 @@ class Report:
                 raise TypeError(f"each receiver's entry must be text, got {self.legend!r}")
         vars(self).update(metrics=metrics, select=plain(self.select), legend=dict(self.legend))
         if self.target is not None:
-            vars(self).update(target=number("target", self.target, 1e-15, 1))
+            vars(self).update(target=checked_target(self.target))
 
     def curve_name(self, receiver: str, options: Settings) -> str:
         """What a legend says, with the name under which tables have it."""

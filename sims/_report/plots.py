@@ -150,10 +150,8 @@ def _floors(chart: _Chart) -> dict[str, float]:
 
     Their upper bounds allow for whole frames lost, and would lie among the worst receivers.
     """
-    metric, curves = (
-        chart.metric,
-        [c for of_panel in chart.panels.values() for c in of_panel.items()],
-    )
+    metric = chart.metric
+    curves = [curve for of_panel in chart.panels.values() for curve in of_panel.items()]
     names = dict.fromkeys(name for name, rows in curves if any(row[metric] == 0 for row in rows))
     if not (names and is_error_rate(metric)):
         return {}

@@ -8,11 +8,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from sims._common import sweep
-from sims._common.checks import check_choice, number
+from sims._common.checks import check_choice
 from sims._common.sweep import Row
 from sims._common.text import listed
 from sims._data.counting import Accumulator, accumulators_of
-from sims._data.intervals import Estimate
+from sims._data.intervals import UNKNOWN, IntervalEstimate
 from sims._data.metrics import (
     ERROR_COUNTS,
     LABELS,
@@ -24,7 +24,7 @@ from sims._data.metrics import (
     metric_names,
     split,
 )
-from sims._data.plan import Cell, Plan, Point
+from sims._data.plan import Cell, Plan, Point, checked_target
 from sims._data.store import Store
 from sims._report.threshold import required_snr
 
@@ -81,9 +81,8 @@ class Summary:
         rate = any(tally.gives("rate") and not tally.gives("ber") for tally in tallies)
         coded = "code_rate" in self._plan.points[0].derived
         wanted = ["rate"] * rate + ["fer"] * coded + [self._plan.stop.metric]
-        wanted += [m for m in self._all_metrics if split(m)[1] in ("ber", SUM_RATE)] + [
-            "channel_mse"
-        ]
+        wanted += [m for m in self._all_metrics if split(m)[1] in ("ber", SUM_RATE)]
+        wanted += ["channel_mse"]
         return [m for m in dict.fromkeys(wanted) if any(t.gives(m) for t in tallies)] or ["ber"]
 
     @cached_property
@@ -149,11 +148,11 @@ class Summary:
         """
         metric = metric or next(filter(is_error_rate, self.metrics), "ber")
         check_choice("metric", metric, list(filter(is_error_rate, self._all_metrics)))
-        target = self.report.target if target is None else number("target", target, 1e-15, 1)
+        target = self.report.target if target is None else checked_target(target)
         target = target or _DEFAULT_TARGETS[split(metric)[1]]
         if "snr_db" not in self.point_columns:
             return []
-        curves: dict[tuple[Any, ...], dict[float, Estimate]] = {}
+        curves: dict[tuple[Any, ...], dict[float, IntervalEstimate]] = {}
         for entry in self._entries:
             identity = self._identity(entry)
             snr_db = identity.pop("snr_db")
@@ -240,11 +239,11 @@ def _pairs(entries: list[_Entry], reference: str) -> Iterator[tuple[_Entry, _Ent
 
 def _option_columns(point: Point) -> dict[str, str]:
     """A column for each swept option, renamed where a plug-in's option would clash."""
-    measured = [column for metric in LABELS for column in _with_limits(metric, Estimate(0, 0, 0))]
+    measured = [column for metric in LABELS for column in _with_limits(metric, UNKNOWN)]
     taken = {*point.settings, *point.derived, *_COUNT_COLUMNS, *measured, *_OTHER_COLUMNS}
     options = sweep.names([cell.options for cell in point.cells])
     return {name: f"receiver.{name}" if name in taken else name for name in options}
 
 
-def _with_limits(name: str, estimate: Estimate) -> Row:
+def _with_limits(name: str, estimate: IntervalEstimate) -> Row:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}

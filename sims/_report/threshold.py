@@ -2,10 +2,10 @@
 
 import math
 
-from sims._data.intervals import Estimate
+from sims._data.intervals import IntervalEstimate
 
 
-def required_snr(curve: dict[float, Estimate], target: float) -> Estimate:
+def required_snr(curve: dict[float, IntervalEstimate], target: float) -> IntervalEstimate:
     """Interpolate the log of the error rate; the limits are where the curve's own limits cross.
 
     A point with no errors counts at its upper bound. The estimate is NaN unless the target lies
@@ -13,7 +13,7 @@ def required_snr(curve: dict[float, Estimate], target: float) -> Estimate:
 
     Examples
     --------
-    >>> curve = {0: Estimate(1e-2, 1e-2, 1e-2), 10: Estimate(1e-4, 1e-4, 1e-2)}
+    >>> curve = {0: IntervalEstimate(1e-2, 1e-2, 1e-2), 10: IntervalEstimate(1e-4, 1e-4, 1e-2)}
     >>> [round(limit, 6) for limit in required_snr(curve, 1e-3)]
     [5.0, 5.0, inf]
     """
@@ -23,7 +23,7 @@ def required_snr(curve: dict[float, Estimate], target: float) -> Estimate:
     high = _crossing([(snr, rate.high) for snr, rate in points], target)
     low = points[-1][0] if low == math.inf else low
     high = points[0][0] if high == -math.inf else high
-    return Estimate(value if math.isfinite(value) else math.nan, low, high)
+    return IntervalEstimate(value if math.isfinite(value) else math.nan, low, high)
 
 
 def _crossing(points: list[tuple[float, float]], target: float) -> float:

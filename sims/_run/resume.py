@@ -21,7 +21,7 @@ from sims._run.schedule import Job, Pool
 _ROUNDING = 1e-4  # what another processor may change in a frame's score
 
 
-class _Stored(NamedTuple):
+class _StoredRow(NamedTuple):
     """What is stored for one row."""
 
     job: Job  # computes its worst block again
@@ -33,7 +33,7 @@ def resumed(plan: Plan, store: Store, pool: Pool) -> Plan:
     """The plan, with keys under which all that is stored is what its receivers still give."""
     cells = plan.points[0].cells
     versions: dict[int, int] = {}
-    reused: dict[int, list[_Stored]] = {}
+    reused: dict[int, list[_StoredRow]] = {}
     for version in itertools.count():
         stored = {r: _stored(plan, store, r, version) for r in range(len(cells)) if r not in reused}
         if not stored:
@@ -56,7 +56,7 @@ def _versioned(cell: Cell, version: int) -> Cell:
     return replace(cell, key=f"{cell.key}-{version}")
 
 
-def _stored(plan: Plan, store: Store, receiver: int, version: int) -> list[_Stored]:
+def _stored(plan: Plan, store: Store, receiver: int, version: int) -> list[_StoredRow]:
     rows = []
     for index, point in enumerate(plan.points):
         key = _versioned(point.cells[receiver], version).key
@@ -64,7 +64,7 @@ def _stored(plan: Plan, store: Store, receiver: int, version: int) -> list[_Stor
             block, scores = worst
             end = block * point.sizes.block_frames + len(scores)
             job = Job(index, block, {receiver: block + 1}, max_frames=end)
-            rows.append(_Stored(job, scores, store.frames(key, point.sizes.record)))
+            rows.append(_StoredRow(job, scores, store.frames(key, point.sizes.record)))
     return rows
 
 
@@ -81,7 +81,7 @@ def _agree(new: Scores, old: Scores) -> bool:
     )
 
 
-def _announce(plan: Plan, versions: dict[int, int], reused: dict[int, list[_Stored]]) -> None:
+def _announce(plan: Plan, versions: dict[int, int], reused: dict[int, list[_StoredRow]]) -> None:
     cells = plan.points[0].cells
 
     def names(receivers: Iterable[int]) -> str:

@@ -58,6 +58,14 @@ class _Backlog:
         return counted + max(min(math.ceil(_TRUST * remaining), (_GROWTH - 1) * counted), 1)
 
     @property
+    def is_timed(self) -> bool:
+        return self.seconds_per_block < math.inf
+
+    @property
+    def symbols_counted(self) -> int:
+        return self.accumulator.frames * self.accumulator.point.sizes.n_symbols
+
+    @property
     def blocks_left(self) -> float:
         """A forecast."""
         frames = self.accumulator.frames_needed - self.accumulator.frames
@@ -98,16 +106,14 @@ class Schedule:
         start = min(backlog.issued for backlog in waiting)
         level = [backlog for backlog in waiting if backlog.issued == start]
         blocks = max(1, int(_JOB_SECONDS / sum(backlog.seconds_per_block for backlog in level)))
-        end = min(
-            [start + blocks, *(backlog.issued for backlog in waiting if backlog.issued > start)]
-        )
+        ahead = (backlog.issued for backlog in waiting if backlog.issued > start)
+        end = min([start + blocks, *ahead])
         for backlog in level:
             backlog.issued = min(end, backlog.horizon)
         if point % 2:  # so that two workers compile different kernels first, and share them on disk
             level.reverse()
-        return Job(
-            point, start, {backlog.receiver: backlog.issued for backlog in level}, self._max_frames
-        )
+        ends = {backlog.receiver: backlog.issued for backlog in level}
+        return Job(point, start, ends, self._max_frames)
 
     def complete(self, job: Job, outcomes: list[Outcome]) -> None:
         self._store.save(self._points[job.point].cells, outcomes)
@@ -122,19 +128,12 @@ class Schedule:
     def progress(self) -> Progress:
         backlogs = [backlog for backlogs in self._backlogs for backlog in backlogs]
         running = [backlog for backlog in backlogs if not backlog.accumulator.finished]
-        timed = [
-            backlog.seconds_per_block
-            for backlog in backlogs
-            if backlog.seconds_per_block < math.inf
-        ]
+        timed = [backlog.seconds_per_block for backlog in backlogs if backlog.is_timed]
         typical = fmean(timed) if timed else math.nan
         return Progress(
             finished=len(backlogs) - len(running),
             cells=len(backlogs),
-            symbols=sum(
-                backlog.accumulator.frames * backlog.accumulator.point.sizes.n_symbols
-                for backlog in backlogs
-            ),
+            symbols=sum(backlog.symbols_counted for backlog in backlogs),
             seconds_left=sum(_seconds_left(backlog, typical) for backlog in running),
         )
 
@@ -149,11 +148,9 @@ def _backlogs_of(accumulators: list[Accumulator]) -> list[_Backlog]:
 
 def _stored_blocks(accumulator: Accumulator, cell: Cell) -> int:
     """A cell that stops together with others may have been stored further than is counted."""
-    return accumulator.blocks + (
-        0 if accumulator.finished else sum(1 for _ in accumulator.stored(cell, accumulator.blocks))
-    )
+    further = () if accumulator.finished else accumulator.stored(cell, accumulator.blocks)
+    return accumulator.blocks + sum(1 for _ in further)
 
 
 def _seconds_left(backlog: _Backlog, typical: float) -> float:
-    timed = backlog.seconds_per_block < math.inf
-    return backlog.blocks_left * (backlog.seconds_per_block if timed else typical)
+    return backlog.blocks_left * (backlog.seconds_per_block if backlog.is_timed else typical)

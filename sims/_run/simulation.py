@@ -32,7 +32,7 @@ class Simulation:
 
     def __init__(self, cases: list[Case], receivers: list[Receiver]) -> None:
         self._cases, self._receivers = cases, receivers
-        self._trials: dict[tuple[int, int], _Trial] = {}
+        self._built: dict[tuple[int, int], _ReceiverAtPoint] = {}
 
     def run(self, job: Job) -> list[Outcome]:
         _keep_freed_memory()
@@ -44,9 +44,9 @@ class Simulation:
         batch, drawing = _timed(self.batch, job.point, block, job.max_frames)
         for receiver in taking_part:
             with self._blaming(job.point, receiver):
-                trial = self._trial(job.point, receiver, batch)
-                output, detecting = _timed(trial.detect, batch)
-                scores, marking = _timed(trial.score, output, batch)
+                built = self._receiver_at(job.point, receiver, batch)
+                output, detecting = _timed(built.detect, batch)
+                scores, marking = _timed(built.score, output, batch)
             yield Outcome(receiver, block, scores, detecting, marking + drawing / len(taking_part))
 
     def batch(self, point: int, block: int, max_frames: int) -> Batch:
@@ -59,16 +59,16 @@ class Simulation:
     def output(self, point: int, receiver: int, batch: Batch) -> Any:
         """What a receiver returns for a batch."""
         with self._blaming(point, receiver):
-            return self._trial(point, receiver, batch).detect(batch)
+            return self._receiver_at(point, receiver, batch).detect(batch)
 
-    def _trial(self, point: int, index: int, batch: Batch) -> "_Trial":
-        if (point, index) not in self._trials:
+    def _receiver_at(self, point: int, index: int, batch: Batch) -> "_ReceiverAtPoint":
+        if (point, index) not in self._built:
             receiver, case = self._receivers[index], self._cases[point]
-            trial = _Trial(receiver, case.scenario, case.told[index])
+            built = _ReceiverAtPoint(receiver, case.scenario, case.told[index])
             if receiver.kind:  # keep compiling out of the timings
-                trial.detect(batch.first(_WARM_UP_FRAMES))
-            self._trials[point, index] = trial
-        return self._trials[point, index]
+                built.detect(batch.first(_WARM_UP_FRAMES))
+            self._built[point, index] = built
+        return self._built[point, index]
 
     @contextmanager
     def _blaming(self, point: int, receiver: int | None) -> Iterator[None]:
@@ -82,8 +82,8 @@ class Simulation:
             raise ValueError(f"{culprit} failed at {place}: {_explain(error)}") from error
 
 
-class _Trial:
-    """One receiver at one point."""
+class _ReceiverAtPoint:
+    """A receiver, built for one point and told its link there."""
 
     def __init__(self, receiver: Receiver, scenario: Scenario, link: hj.Link) -> None:
         receiver.check_priors(scenario.impairments.prior_snrs_db)

@@ -4,10 +4,10 @@ A receiver takes the symbols x for x - d when z = sum_k d_k h_k is small on ever
 noise n points against it. At a noise level L, Chernoff's bound on that event is tight under a
 tilted law: the variance v of z shrinks by s = 1 / (1 + v / 4L), and n has the mean -z N0 / 2L.
 
-Two kinds of error get a mixture each. Errors of detection need a d that leads from the symbols sent
-to other symbols; L is N0 if the channels are known, and a ladder of levels serves other receivers.
-Errors of tracking begin wherever some z fades, whatever was sent then, and owe little to one
-sample's noise. Their levels are near a good tracker's error.
+Two kinds of error get a proposal each. Errors of detection need a d that leads from the symbols
+sent to other symbols; L is N0 if the channels are known, and a ladder of levels serves other
+receivers. Errors of tracking begin wherever some z fades, whatever was sent then, and owe little to
+one sample's noise. Their levels are near a good tracker's error.
 
 Nothing here can bias an estimate. It decides only how many frames are needed.
 """
@@ -25,7 +25,7 @@ import hmmjoint as hj
 from sims._study.symbol_runs import Array, SymbolRun
 
 _DETECTION_SHARE = 0.2
-_NEGLECTED = 1e-3  # the part of a mixture whose many light combinations are left out
+_NEGLECTED = 1e-3  # the part of a proposal whose many light combinations are left out
 _LOWEST_LEVEL = 1e-11  # over the received power; rounding would spoil a deeper fade's weight
 _MILDEST_FADE = 0.05  # the ladder ends at a fade that is this likely anyway
 _SMOOTHER_SYMBOLS = 65
@@ -35,8 +35,8 @@ _TRACKING_STEPS, _TRACKING_SHARES = np.array([-0.6, 0, 0.6]), np.array([0.15, 0.
 _EDGE_SYMBOLS, _EDGE_EMPHASIS = 15, 7.0  # near a frame's ends a tracker has less to go on
 
 
-class Mixture(NamedTuple):
-    """Tilted laws: one for each combination d, level and time."""
+class Proposal(NamedTuple):
+    """A mixture of tilted laws: one for each combination d, level and time."""
 
     nulled: list[int]  # the users whose channels are first projected out of z
     differences: list[Array]  # each user's d_k, by the point that it sent and the combination
@@ -53,16 +53,18 @@ class Mixture(NamedTuple):
         return self.emphasis * (self.allowed | unmoved[..., None]).all(axis=-2)
 
 
-def mixtures(link: hj.Link, n_symbols: int, wanted: Collection[int], total: float) -> list[Mixture]:
+def proposals(
+    link: hj.Link, n_symbols: int, wanted: Collection[int], total: float
+) -> list[Proposal]:
     """For the errors of the `wanted` users, with chances that add up to `total`."""
     found = []
     for user in wanted:
         for nulled, share in _nullings(link, user).items():
-            view = _View(link, n_symbols, user, nulled)
-            found.append(_pruned(view.detection(), share * _DETECTION_SHARE))
-            found.append(_pruned(view.tracking(), share * (1 - _DETECTION_SHARE)))
-    scale = total / sum(mixture.chances.sum() for mixture in found)
-    return [mixture._replace(chances=mixture.chances * scale) for mixture in found]
+            projection = _Projection(link, n_symbols, user, nulled)
+            found.append(_pruned(projection.detection(), share * _DETECTION_SHARE))
+            found.append(_pruned(projection.tracking(), share * (1 - _DETECTION_SHARE)))
+    scale = total / sum(proposal.chances.sum() for proposal in found)
+    return [proposal._replace(chances=proposal.chances * scale) for proposal in found]
 
 
 def _nullings(link: hj.Link, wanted: int) -> dict[tuple[int, ...], int]:
@@ -74,7 +76,7 @@ def _nullings(link: hj.Link, wanted: int) -> dict[tuple[int, ...], int]:
     return {nulled: share for nulled, share in shares.items() if len(nulled) < link.antennas}
 
 
-class _View:
+class _Projection:
     """A link as one wanted user's receiver sees it, once it has projected some users out."""
 
     def __init__(self, link: hj.Link, n_symbols: int, wanted: int, nulled: tuple[int, ...]) -> None:
@@ -88,7 +90,7 @@ class _View:
             for k, user in enumerate(link.users)
         ]
 
-    def detection(self) -> Mixture:
+    def detection(self) -> Proposal:
         """Each d_k leads from the point sent to itself, or to its n-th nearest."""
         data = np.array([user.data_mask(self._n_symbols) for user in self._link.users])
         ranks = np.array(list(itertools.product(*(range(d.shape[1]) for d in self._by_rank))))
@@ -100,12 +102,11 @@ class _View:
         scales, emphasis = _scale(variances, levels), 1 / np.arange(1, len(levels) + 1)
         pulls = np.broadcast_to(self._link.noise_variance / (2 * levels), scales.shape)
         chances = self._union_bound_shares(scales) * emphasis
-        evenly, runs = np.ones(self._n_symbols), [None] * len(scales)
-        return Mixture(
-            list(self._nulled), differences, evenly, data, scales, pulls, chances, [*runs]
-        )
+        evenly = np.ones(self._n_symbols)
+        runs: list[SymbolRun | None] = [None] * len(scales)
+        return Proposal(list(self._nulled), differences, evenly, data, scales, pulls, chances, runs)
 
-    def tracking(self) -> Mixture:
+    def tracking(self) -> Proposal:
         """Each d_k is 0, or one of the smallest differences between two of the user's points."""
         d = _distinct_directions([_smallest(table) for table in self._by_rank], self._wanted)
         differences = [np.tile(d[:, k], (len(table), 1)) for k, table in enumerate(self._by_rank)]
@@ -118,7 +119,7 @@ class _View:
         emphasis[_EDGE_SYMBOLS:-_EDGE_SYMBOLS] = 1
         always, pulls = np.ones((len(differences), 1), bool), np.zeros_like(scales)
         runs = [SymbolRun.hiding(combination, self._link) for combination in d]
-        return Mixture(
+        return Proposal(
             list(self._nulled), differences, emphasis, always, scales, pulls, chances, runs
         )
 
@@ -169,15 +170,15 @@ def _distinct_directions(choices: list[Array], wanted: int) -> Array:
     return d[np.unique(directions, axis=0, return_index=True)[1]]
 
 
-def _pruned(mixture: Mixture, total: float) -> Mixture:
+def _pruned(proposal: Proposal, total: float) -> Proposal:
     """Without the lightest combinations, and with chances that add up to `total`."""
-    weights = mixture.chances.sum(axis=1)
+    weights = proposal.chances.sum(axis=1)
     order = np.argsort(weights, kind="stable")
     kept = order[weights[order].cumsum() > _NEGLECTED * weights.sum()]
-    return mixture._replace(
-        differences=[d[:, kept] for d in mixture.differences],
-        scales=mixture.scales[kept],
-        pulls=mixture.pulls[kept],
-        runs=[mixture.runs[index] for index in kept],
-        chances=mixture.chances[kept] * total / weights[kept].sum(),
+    return proposal._replace(
+        differences=[d[:, kept] for d in proposal.differences],
+        scales=proposal.scales[kept],
+        pulls=proposal.pulls[kept],
+        runs=[proposal.runs[index] for index in kept],
+        chances=proposal.chances[kept] * total / weights[kept].sum(),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _RANGES = {
     "prior_snr_db": (-math.inf, 200),
     "interferer_prior_snr_db": (-math.inf, 200),
 }
+KEYS = tuple(_RANGES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,3 @@ class Impairments:
                 mean = 4 * 10 ** (snr_db / 10)
                 priors[keyword] = rng.normal(mean * (1 - 2 * bits), math.sqrt(2 * mean))
         return priors
-
-
-KEYS = tuple(field.name for field in fields(Impairments))

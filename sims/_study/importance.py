@@ -15,7 +15,7 @@ import numpy as np
 from scipy import constants
 
 import hmmjoint as hj
-from sims._study.fades import Mixture, mixtures
+from sims._study.fades import Proposal, proposals
 from sims._study.symbol_runs import Array
 
 MAX_WEIGHT = 10.0  # since one frame in this many is left plain
@@ -48,34 +48,34 @@ class FadeSampler:
         lags = np.arange(1 - n_symbols, n_symbols)
         turn = np.exp(2j * np.pi * carrier_offset * lags)
         self._covariances = [user.autocorrelation(lags) * turn for user in link.users]
-        self._mixtures = mixtures(link, n_symbols, wanted, total=1 - 1 / MAX_WEIGHT)
+        self._proposals = proposals(link, n_symbols, wanted, total=1 - 1 / MAX_WEIGHT)
 
     def force(self, frames: hj.Frames, rng: np.random.Generator) -> tuple[hj.Frames, Array]:
         """The frames with fades forced, and their weights. The old ones' arrays are reused."""
         noise = frames.received - _signal(frames)
         points = list(map(_points_sent, self._link.users, frames.users))
-        for mixture, chosen, laws in self._choose(len(noise), rng):
-            self._tilt(mixture, chosen, laws, frames, noise, points, rng)
+        for proposal, chosen, laws in self._choose(len(noise), rng):
+            self._tilt(proposal, chosen, laws, frames, noise, points, rng)
         points = list(map(_points_sent, self._link.users, frames.users))  # with the forced runs
         products = _inner_products([*(user.channel for user in frames.users), noise])
-        ratios = [self._density_ratio(m, frames, products, points) for m in self._mixtures]
+        ratios = [self._density_ratio(p, frames, products, points) for p in self._proposals]
         weights = 1 / (1 / MAX_WEIGHT + np.sum(ratios, axis=0))
         return replace(frames, received=noise + _signal(frames)), weights
 
     def _choose(
         self, n_frames: int, rng: np.random.Generator
-    ) -> Iterator[tuple[Mixture, Array, Array]]:
-        """Each mixture, its frames and their laws. Any run of frames has a fair share of each."""
+    ) -> Iterator[tuple[Proposal, Array, Array]]:
+        """Each proposal, its frames and their laws. Any run of frames has a fair share of each."""
         draws = (rng.random() + constants.golden * np.arange(n_frames)) % 1
-        for mixture in self._mixtures:
-            edges = mixture.chances.cumsum()
+        for proposal in self._proposals:
+            edges = proposal.chances.cumsum()
             chosen = np.flatnonzero((draws >= 0) & (draws < edges[-1]))
-            yield mixture, chosen, np.searchsorted(edges, draws[chosen], side="right")
+            yield proposal, chosen, np.searchsorted(edges, draws[chosen], side="right")
             draws = draws - edges[-1]
 
     def _tilt(
         self,
-        mixture: Mixture,
+        proposal: Proposal,
         chosen: Array,
         laws: Array,
         frames: hj.Frames,
@@ -84,46 +84,46 @@ class FadeSampler:
         rng: np.random.Generator,
     ) -> None:
         """Force a fade in each chosen frame, in place."""
-        combination, level = np.unravel_index(laws, mixture.chances.shape)
-        cumulative = mixture.times(combination).cumsum(axis=1)
+        combination, level = np.unravel_index(laws, proposal.chances.shape)
+        cumulative = proposal.times(combination).cumsum(axis=1)
         t = np.argmax(cumulative > rng.random((len(chosen), 1)) * cumulative[:, -1:], axis=1)
-        users = zip(mixture.differences, points, strict=True)
+        users = zip(proposal.differences, points, strict=True)
         d = np.stack([table[sent[chosen, t], combination] for table, sent in users], axis=-1)
         channels = [user.channel for user in frames.users]
         h = np.stack([channel[chosen, t] for channel in channels], axis=-1)
         z = h @ d[..., None]
-        if mixture.nulled:
-            basis = np.linalg.qr(h[..., mixture.nulled]).Q
+        if proposal.nulled:
+            basis = np.linalg.qr(h[..., proposal.nulled]).Q
             z -= basis @ (basis.conj().mT @ z)
-        root = np.sqrt(mixture.scales[combination, level])
+        root = np.sqrt(proposal.scales[combination, level])
         gains = d.conj() * ((root - 1) / (abs(d) ** 2 @ self._powers))[:, None]
         lags = np.arange(noise.shape[1]) - t[:, None] + noise.shape[1] - 1
         for channel, covariance, gain in zip(channels, self._covariances, gains.T, strict=True):
             channel[chosen] += (covariance[lags] * gain[:, None])[..., None] * z.mT
-        noise[chosen, t] -= (root * mixture.pulls[combination, level])[:, None] * z[..., 0]
+        noise[chosen, t] -= (root * proposal.pulls[combination, level])[:, None] * z[..., 0]
         for index in np.unique(combination):
-            if run := mixture.runs[index]:
+            if run := proposal.runs[index]:
                 these = combination == index
                 run.force(frames, self._link, chosen[these], t[these], rng)
 
     def _density_ratio(
-        self, mixture: Mixture, frames: hj.Frames, products: Array, points: list[Array]
+        self, proposal: Proposal, frames: hj.Frames, products: Array, points: list[Array]
     ) -> Array:
-        """The mixture's density over the plain one, for each frame."""
-        for k in mixture.nulled:  # a Schur complement projects that channel out of every vector
+        """The proposal's density over the plain one, for each frame."""
+        for k in proposal.nulled:  # a Schur complement projects that channel out of every vector
             products = products - products[:, k, None] * (products[None, k] / products[k, k].real)
-        dimensions, n0 = self._link.antennas - len(mixture.nulled), self._link.noise_variance
+        dimensions, n0 = self._link.antennas - len(proposal.nulled), self._link.noise_variance
         ratio = np.zeros(len(points[0]))
-        for combination, (s, pull) in enumerate(zip(mixture.scales, mixture.pulls, strict=True)):
-            d = [table[:, combination] for table in mixture.differences]
+        for combination, (s, pull) in enumerate(zip(proposal.scales, proposal.pulls, strict=True)):
+            d = [table[:, combination] for table in proposal.differences]
             slopes = np.column_stack([1 - 1 / s, -(pull**2) / n0, -2 * pull / n0])
             exponents = np.tensordot(slopes, self._statistics(d, products, points), axes=1)
             exponents -= dimensions * np.log(s)[:, None, None]
-            if run := mixture.runs[combination]:
+            if run := proposal.runs[combination]:
                 exponents += run.log_ratio(frames, self._link)
-            times = mixture.times(combination)
+            times = proposal.times(combination)
             exponents.clip(*_EXPONENTS, out=exponents)
-            ratio += mixture.chances[combination] @ (np.exp(exponents) @ (times / times.sum()))
+            ratio += proposal.chances[combination] @ (np.exp(exponents) @ (times / times.sum()))
         return ratio
 
     def _statistics(self, tables: list[Array], products: Array, points: list[Array]) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.calibration import calibration_curve
 
 from sims._common.text import describe
 from sims._data.intervals import Moments, error_rate
@@ -56,16 +55,17 @@ def curve(signed: NDArray[np.floating]) -> Curve:
     overconfidence costs a decoder.
     """
     frame, bit = np.nonzero(abs(signed) < LARGEST_LLR)
-    wrong, confidence = signed[frame, bit] < 0, abs(signed[frame, bit]) / LARGEST_LLR
-    observed, centres = calibration_curve(wrong, confidence, pos_label=True, n_bins=_BINS)
-    bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], confidence)
+    wrong, size = signed[frame, bit] < 0, abs(signed[frame, bit])
+    _, bins, counts = np.unique(
+        size // (LARGEST_LLR / _BINS), return_inverse=True, return_counts=True
+    )
+    predicted, observed = (np.bincount(bins, each) / counts for each in (expit(-size), wrong))
     limits = []
-    for inside in (bins == index for index in np.unique(bins)):
+    for inside in (bins == index for index in range(len(counts))):
         errors = np.bincount(frame[inside], wrong[inside], minlength=len(signed))
         rate = error_rate(Moments().including(errors.astype(float)), signed.shape[1])
         limits.append(np.minimum(np.array([rate.low, rate.high]) * signed.size / inside.sum(), 1))
-    predicted, sizes = expit(-centres * LARGEST_LLR), np.unique_counts(bins).counts
-    telling = sizes * np.maximum(predicted, observed) >= _FEWEST_ERRORS
+    telling = counts * np.maximum(predicted, observed) >= _FEWEST_ERRORS
     return Curve(predicted[telling], observed[telling], np.transpose(limits)[:, telling])
 
 

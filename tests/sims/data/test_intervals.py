@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sims._data.intervals import Estimate, Moments, error_rate, positive_mean, signed_mean
+from sims._data.intervals import IntervalEstimate, Moments, error_rate, positive_mean, signed_mean
 from sims._data.metrics import Sizes, Tally, UserSizes
 from sims._data.stop import Stop
 from sims._report.threshold import required_snr
@@ -75,10 +75,13 @@ def test_default_precision_covers_geometric_bursts(bad_share, mean_burst, max_fr
 
 
 def test_required_snr_interpolates_the_logarithm():
-    curve = {snr: Estimate(*10 ** (-snr / 10) * np.array([1, 0.5, 2])) for snr in (0, 20, 40)}
+    curve = {
+        snr: IntervalEstimate(*10 ** (-snr / 10) * np.array([1, 0.5, 2])) for snr in (0, 20, 40)
+    }
     assert required_snr(curve, 1e-3) == pytest.approx((30, 30 - 3.0103, 30 + 3.0103), abs=1e-4)
     assert required_snr(curve, 1e-6) == pytest.approx((math.nan, 40, math.inf), nan_ok=True)
-    curve[60] = Estimate(0, 0, 0.01)  # no errors in a few frames says nothing against the rest
+    # No errors in a few frames says nothing against the rest.
+    curve[60] = IntervalEstimate(0, 0, 0.01)
     assert required_snr(curve, 1e-3).value == pytest.approx(30)
 
 

@@ -32,7 +32,7 @@ FAR = np.array([1e30, 1e60])  # where a tail's decay is measured, in spreads
 MIXTURES = 6
 
 
-class Comparison(NamedTuple):
+class SharedOutputs(NamedTuple):
     first: Array  # likelihoods, (rows, outputs)
     is_possible: NDArray[np.bool_]  # where those are positive, however small
     second_logs: Array  # on the same scale, (rows, outputs)
@@ -64,7 +64,9 @@ class Comparison(NamedTuple):
         return both[: len(first)], both[len(first) :], divergence
 
 
-def compared(first: Emissions, second: Emissions, accuracy: float, limit: TimeLimit) -> Comparison:
+def compared(
+    first: Emissions, second: Emissions, accuracy: float, limit: TimeLimit
+) -> SharedOutputs:
     are_matrices = [isinstance(each.rows, np.ndarray) for each in (first, second)]
     if all(are_matrices):
         return _of_matrices(first, second)
@@ -77,21 +79,21 @@ def compared(first: Emissions, second: Emissions, accuracy: float, limit: TimeLi
     table = (
         _of_masses(mine, theirs) if is_discrete else _of_densities(mine, theirs, accuracy, limit)
     )
-    return Comparison(
+    return SharedOutputs(
         table.first[rows], table.is_possible[rows], table.second_logs[others], table.error
     )
 
 
-def _of_matrices(first: Emissions, second: Emissions) -> Comparison:
+def _of_matrices(first: Emissions, second: Emissions) -> SharedOutputs:
     sides = "the first model's outputs", "the second's"
     size, *places = united(first.symbols, second.symbols, sides)
     mine, theirs = (np.zeros((len(each.rows), size)) for each in (first, second))
     for padded, given, columns in zip((mine, theirs), (first, second), places, strict=True):
         padded[:, columns] = normalised(np.asarray(given.rows))
-    return Comparison(mine, mine > 0, log_or_minus_infinity(theirs))
+    return SharedOutputs(mine, mine > 0, log_or_minus_infinity(theirs))
 
 
-def _of_masses(first: Sequence[Discrete], second: Sequence[Discrete]) -> Comparison:
+def _of_masses(first: Sequence[Discrete], second: Sequence[Discrete]) -> SharedOutputs:
     ends = np.hstack([each.law.location + each.law.ends for each in second])
     # The first may reach past the second's ends with a mass too small to be listed.
     around = np.hstack([each.around(ends[np.isfinite(ends)]) for each in first])
@@ -104,12 +106,12 @@ def _of_masses(first: Sequence[Discrete], second: Sequence[Discrete]) -> Compari
     error = table.error * (1 + (table.likelihoods @ losses).max() / 10)
     error += NATS_PER_TAIL_MASS * beyond * losses.max()
     error += _far_tails([e.logpmf for e in first], [e.logpmf for e in second], spread=1)
-    return Comparison(table.likelihoods, _possible(first, mine), theirs, error)
+    return SharedOutputs(table.likelihoods, _possible(first, mine), theirs, error)
 
 
 def _of_densities(
     first: Sequence[Density], second: Sequence[Density], accuracy: float, limit: TimeLimit
-) -> Comparison:
+) -> SharedOutputs:
     logits = np.random.default_rng(0).normal(size=(MIXTURES, len(second)))
     tilts = logits * np.linspace(0, 6, MIXTURES)[:, None]
     rule = integrated(first, accuracy, limit, [_LogLoss(first, second, tilt) for tilt in tilts])
@@ -123,7 +125,7 @@ def _of_densities(
     error = table.error * (1 + (table.likelihoods @ _losses(theirs.max(axis=0))).max() / 10)
     error += _far_tails([e.logpdf for e in first], [e.logpdf for e in second], spread)
     is_possible = _possible(first, mine) & is_distinct.ravel()
-    return Comparison(
+    return SharedOutputs(
         table.likelihoods, is_possible, theirs + np.log(rule.weights.ravel() + TINY), error
     )
 

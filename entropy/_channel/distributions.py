@@ -175,7 +175,7 @@ class Histogram:
         return log_or_minus_infinity(self.pdf(y, origin))
 
 
-class Mixture:
+class MixedDensity:
     def __init__(self, weights: Array, components: list["Density"]) -> None:
         self._parts = [part for part in zip(weights, components, strict=True) if part[0] > 0]
         self.breakpoints: Array = np.hstack([component.breakpoints for component in components])
@@ -268,7 +268,7 @@ class Listed(Discrete):
         return log_or_minus_infinity(self.masses.probabilities[places] * is_listed)
 
 
-Density = GaussianMixture | Continuous | Histogram | Mixture
+Density = GaussianMixture | Continuous | Histogram | MixedDensity
 
 
 def is_user_defined(distribution: Density | Discrete) -> bool:

@@ -13,7 +13,7 @@ from entropy._channel.distributions import (
     Histogram,
     Law,
     Listed,
-    Mixture,
+    MixedDensity,
     Poisson,
     VonMises,
     gaussian,
@@ -93,7 +93,7 @@ def _from_random_variable(variable: Any) -> Density | Discrete:
         return gaussian(variable.mean(), variable.standard_deviation())
     if isinstance(variable, stats.Mixture):
         components: list[Any] = [adapted(component) for component in variable.components]
-        return Mixture(variable.weights, components)
+        return MixedDensity(variable.weights, components)
     is_builtin = getattr(stats, name, None) is type(variable)
     # Both kinds have a pdf and a pmf, and the base class is not public.
     if any(base.__name__ == "DiscreteDistribution" for base in type(variable).__mro__):

@@ -53,10 +53,8 @@ def _check(output: Output, parameters: dict[str, list[Any]]) -> None:
 def _write(
     name: str, results: Any, reasons: Any, parameters: dict[str, list[Any]], output: Output
 ) -> None:
-    failed, example = (
-        np.count_nonzero(reasons),
-        next((r for r in results.flat if r is not None), None),
-    )
+    failed = np.count_nonzero(reasons)
+    example = next((result for result in results.flat if result is not None), None)
     if example is None:
         raise ValueError(reasons.flat[0])
     if isinstance(example, DecisionErrors):

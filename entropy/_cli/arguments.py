@@ -20,7 +20,7 @@ from entropy._channel.finite_state import (
     trapdoor_channel,
 )
 from entropy._channel.named import awgn, bec, bsc, z_channel
-from entropy._cli.matrix_file import CHANNEL, SQUARE, Shape, read_array, with_rows
+from entropy._cli.matrix_file import CHANNEL, SQUARE, ExpectedShape, read_array, with_rows
 from entropy._core.checks import Number, depth, is_number, with_complement
 from entropy._model.inputs import RunLength
 from entropy._quantities.sweep import MAX_CELLS
@@ -125,14 +125,14 @@ def constraint_of(text: str | None) -> RunLength | None:
     return RunLength(d, k[0] if k else None)
 
 
-def source_of(flag: str, text: str | None, shape: Shape = SQUARE) -> Swept:
+def source_of(flag: str, text: str | None, shape: ExpectedShape = SQUARE) -> Swept:
     """Flip probabilities, or a file."""
     if text is not None and not re.fullmatch(r"[-+\d.,:/eE ]+(:log)?", text):
         return file_of(Path(text), shape)
     return flip_probabilities(flag, text)
 
 
-def file_of(path: Path | None, shape: Shape) -> Swept:
+def file_of(path: Path | None, shape: ExpectedShape) -> Swept:
     if path is None:
         return Swept.fixed(None)
     array, notes = read_array(path, shape)
@@ -141,7 +141,7 @@ def file_of(path: Path | None, shape: Shape) -> Swept:
     return Swept.fixed(array)
 
 
-def rows_for(source: Swept) -> Shape:
+def rows_for(source: Swept) -> ExpectedShape:
     """The shape of the emission matrix of a source."""
     example = source.first()
     return CHANNEL if depth(example) > 2 else with_rows(2 if is_number(example) else len(example))

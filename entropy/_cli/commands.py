@@ -174,13 +174,8 @@ def best_input(
     orders = Swept.over("order", whole_numbers("--order", order)) if order else Swept.fixed(None)
     arguments = [channel_of("--channel", channel), orders, Swept.fixed(constraint_of(run_length))]
     options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
-    answer(
-        "lower bound on capacity",
-        best_markov_input,
-        arguments,
-        Output(json, table, plot),
-        **options,
-    )
+    output = Output(json, table, plot)
+    answer("lower bound on capacity", best_markov_input, arguments, output, **options)
 
 
 @app.command()
@@ -199,12 +194,9 @@ def relative(
 ) -> None:
     """The relative entropy rate D(model || other model)."""
     first, second = source_of("--source", source), source_of("--other-source", other_source)
-    arguments = [
-        Swept.tuple_of(first, channel_of("--channel", channel, first)),
-        Swept.tuple_of(second, channel_of("--other-channel", other_channel, second)).renamed(
-            "other_"
-        ),
-    ]
+    model = Swept.tuple_of(first, channel_of("--channel", channel, first))
+    other = Swept.tuple_of(second, channel_of("--other-channel", other_channel, second))
+    arguments = [model, other.renamed("other_")]
     options = {"tolerance": tolerance, "unit": unit, "rng": seed, "effort": effort}
     answer("relative entropy rate", relative_rate, arguments, Output(json, table, plot), **options)
 

@@ -25,20 +25,20 @@ _DECIMAL = r"[+-]?(?:\d{1,400}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"({_DECIMAL})(?: ?(%)|/([1-9]\d*))?", re.ASCII)
 
 
-class Shape(NamedTuple):
+class ExpectedShape(NamedTuple):
     """What a file should hold. It tells a row of 0 and 1 from the same numbers as labels."""
 
     fits: Callable[[int, int], bool]  # these rows and columns
     description: str
 
 
-def with_rows(count: int) -> Shape:
-    return Shape(lambda rows, _: rows == count, f"a row for each of {count} states")
+def with_rows(count: int) -> ExpectedShape:
+    return ExpectedShape(lambda rows, _: rows == count, f"a row for each of {count} states")
 
 
-SQUARE = Shape(lambda rows, columns: rows == columns, "a square matrix")
-CHANNEL = Shape(lambda rows, _: rows >= 1, "a row for each input")
-HISTORIES = Shape(
+SQUARE = ExpectedShape(lambda rows, columns: rows == columns, "a square matrix")
+CHANNEL = ExpectedShape(lambda rows, _: rows >= 1, "a row for each input")
+HISTORIES = ExpectedShape(
     lambda rows, columns: rows in [columns**order for order in range(11)], "a row for each history"
 )
 
@@ -69,7 +69,7 @@ class Matrix:
         return iter(self.values)
 
 
-def read_array(path: Path, shape: Shape) -> tuple[Matrix | Array, list[str]]:
+def read_array(path: Path, shape: ExpectedShape) -> tuple[Matrix | Array, list[str]]:
     """A stochastic matrix or an .npy array of more axes, and notes on what was adjusted."""
     try:
         at_most("bytes", path.stat().st_size, MAX_BYTES)
@@ -96,7 +96,7 @@ def _from_npy(path: Path) -> Array:
     return values
 
 
-def _of_shape(matrix: Matrix, shape: Shape) -> Matrix:
+def _of_shape(matrix: Matrix, shape: ExpectedShape) -> Matrix:
     rows, columns = matrix.values.shape
     if not shape.fits(rows, columns):
         hint = "".join(f"; {line} is not a row of numbers" for line in matrix.skipped[-1:])
@@ -173,7 +173,7 @@ def _lines(path: Path) -> tuple[list[_Line], str]:
     return [_Line.of(number, line, delimiter) for number, line in kept], delimiter
 
 
-def _from_text(path: Path, shape: Shape) -> Matrix:
+def _from_text(path: Path, shape: ExpectedShape) -> Matrix:
     """The block of numbers, without the titles above it and the remarks below."""
     lines, delimiter = _lines(path)
     patterns = Counter(tuple(line.values) for line in lines if line.values)
@@ -201,7 +201,7 @@ def _from_text(path: Path, shape: Shape) -> Matrix:
     return replace(matrix, skipped=[str(line) for line in above + below if line.values])
 
 
-def _check_no_row_lost(matrix: Matrix, shape: Shape, skipped: list[_Line]) -> None:
+def _check_no_row_lost(matrix: Matrix, shape: ExpectedShape, skipped: list[_Line]) -> None:
     """Where one more row would fit too, the count of rows cannot show that one was damaged."""
     rows, columns = matrix.values.shape
     for line in skipped if shape.fits(rows, columns) and shape.fits(rows + 1, columns) else []:
@@ -211,7 +211,9 @@ def _check_no_row_lost(matrix: Matrix, shape: Shape, skipped: list[_Line]) -> No
             )
 
 
-def _labelled(body: list[_Line], shape: Shape, has_heading: bool) -> tuple[Matrix, list[int]]:
+def _labelled(
+    body: list[_Line], shape: ExpectedShape, has_heading: bool
+) -> tuple[Matrix, list[int]]:
     """Set apart labels that are themselves numbers, and say which cells hold the rest."""
     values = np.array([list(line.values.values()) for line in body])
     labels, places = [line.label for line in body], list(body[-1].values)
@@ -234,7 +236,7 @@ def _labelled(body: list[_Line], shape: Shape, has_heading: bool) -> tuple[Matri
 
 
 def _starts_with_labels(
-    first: _Line, values: Array, labels: list[str], shape: Shape, has_heading: bool
+    first: _Line, values: Array, labels: list[str], shape: ExpectedShape, has_heading: bool
 ) -> bool:
     rows, columns = values.shape
     if not (_could_label(values[0]) and shape.fits(rows - 1, columns)):

@@ -1,6 +1,6 @@
 """Drawing: curves from a sweep, and the figures of the paper and the talk."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -146,11 +146,11 @@ FIGURES = {
 }
 
 
-def save_figures(folder: Path, formats: Sequence[str] = ("png", "pdf")) -> Iterator[Path]:
+def save_figures(folder: Path) -> Iterator[Path]:
     """Draw each figure, and yield the files as they are written."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, draw in FIGURES.items():
         figure = draw()
-        for extension in formats:
+        for extension in ("png", "pdf"):
             figure.savefig(path := folder / f"{name}.{extension}")
             yield path

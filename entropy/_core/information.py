@@ -20,6 +20,11 @@ def log_or_minus_infinity(x: Array) -> Array:
         return np.log(x)
 
 
+def log_ratio(pair: Array) -> Array:
+    """Of the two entries along the first axis, kept finite."""
+    return np.log((pair[0] + TINY) / (pair[1] + TINY))
+
+
 def entropy(p: Array) -> Array:
     """-sum p log p over the last axis."""
     return -x_log_x(p).sum(axis=-1)

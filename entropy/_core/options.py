@@ -64,9 +64,12 @@ class Options:
         return float(np.clip(self._aim_for(states) / 1000, 1e-15, 1e-9))
 
     def goal(self, states: int, allowance: float) -> Goal:
+        """That of a rate with so many states."""
+        nats = NATS_PER[self.unit]
+        width, aim = self.tolerance_for(states) * nats, self._aim_for(states) * nats
+        return self.goal_within(width, aim, allowance)
+
+    def goal_within(self, width: float, aim: float, allowance: float) -> Goal:
         """What is left to a solver, when its bracket will be widened by `allowance` each way."""
-        width, aim = (
-            max(0.99 * wanted * NATS_PER[self.unit] - 2 * allowance, allowance)
-            for wanted in (self.tolerance_for(states), self._aim_for(states))
-        )
+        width, aim = (max(0.99 * wanted - 2 * allowance, allowance) for wanted in (width, aim))
         return Goal(width, aim, self.budget, self.rng, self.progress)

@@ -23,7 +23,7 @@ from entropy._core.checks import (
 from entropy._core.labels import Labels, is_data_frame, labels_of, positions, united
 from entropy._model.chain import closed_class
 from entropy._model.model import Model, on_edges, transition_matrix
-from entropy._model.sources import model_of
+from entropy._model.sources import is_from_hmmlearn, is_graph, model_of
 
 MAX_ORDER = 16
 MAX_HISTORIES = 2**MAX_ORDER
@@ -56,7 +56,7 @@ def input_of(source: Any, inputs: Labels) -> Input:
     """The recurrent part of a source, for a channel with these inputs."""
     if source is None:
         return markov_input(np.full((1, len(inputs)), 1 / len(inputs)))
-    if depth(source) == 3 or hasattr(source, "is_directed") or hasattr(source, "n_components"):
+    if depth(source) == 3 or is_graph(source) or is_from_hmmlearn(source):
         return _hidden_input(model_of(source, None).recurrent(), inputs)
     return markov_input(_markov_law(source, inputs)).recurrent()
 

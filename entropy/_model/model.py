@@ -22,7 +22,7 @@ from entropy._core.checks import (
 )
 from entropy._core.labels import is_data_frame, labels_of, positions
 from entropy._model.chain import closed_class
-from entropy._model.trellis import Trellis
+from entropy._model.trellis import Trellis, distinct_rows
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,11 @@ class Model:
     @property
     def has_two_emitting_states(self) -> bool:
         return self.branching.shape == (2, 2) and self.targets.tolist() == [0, 1]
+
+    @property
+    def distinct_states(self) -> int:
+        """Those with equal rows count once, as they will be merged."""
+        return len(distinct_rows(self.branching)[0])
 
     def recurrent(self) -> "Model":
         """The model, normalised, without the states and branches that it leaves for good."""

@@ -17,10 +17,18 @@ from entropy._model.model import Model, from_labelled, on_edges, on_states
 PROBABILITY_KEYS = ("probability", "weight")
 
 
+def is_graph(source: Any) -> bool:
+    return hasattr(source, "is_directed")
+
+
+def is_from_hmmlearn(source: Any) -> bool:
+    return hasattr(source, "n_components")
+
+
 def model_of(source: Any, channel: Any) -> Model:
-    if hasattr(source, "is_directed"):
+    if is_graph(source):
         return _from_graph(source, channel)
-    if hasattr(source, "n_components"):
+    if is_from_hmmlearn(source):
         if not hasattr(source, "transmat_"):
             raise ValueError("source is not a fitted hmmlearn model: it has no transmat_")
         return on_states(

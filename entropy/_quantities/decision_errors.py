@@ -6,10 +6,10 @@ import numpy as np
 
 from entropy._channel.quadrature import TimeLimit
 from entropy._channel.tabulation import binned
-from entropy._core.information import Bracket
-from entropy._core.options import Goal, Options, Seed
+from entropy._core.options import Options, Seed
 from entropy._core.result import PROBABILITY, DecisionErrors, ErrorProbability, Solution
 from entropy._model.sources import model_of
+from entropy._solvers.automatic import exactly
 from entropy._solvers.density_evolution import bounded_errors
 from entropy._solvers.sampling.state_errors import sampled_errors
 
@@ -59,10 +59,9 @@ def decision_errors(
     trellis = model.trellis(table.likelihoods)
     width = options.tolerance or (FIXED_POINT_TOLERANCE if is_pair else SAMPLED_TOLERANCE)
     aim = options.tolerance or min(width, SAMPLED_AIM)
-    room = (max(0.99 * each - 2 * table.error, table.error) for each in (width, aim))
-    goal = Goal(next(room), next(room), options.budget, options.rng, options.progress)
+    goal = options.goal_within(width, aim, table.error)
     if trellis.states == 1:
-        solutions = [Solution(Bracket(0, 0, 0), "proved", "closed form")] * 3
+        solutions = [exactly(0)] * 3
     elif is_pair:
         solutions = [Solution(b, "proved", "fixed point") for b in bounded_errors(trellis, goal)]
     else:

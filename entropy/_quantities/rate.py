@@ -13,7 +13,6 @@ from entropy._core.result import Rate
 from entropy._model.model import Model
 from entropy._model.process import Process
 from entropy._model.sources import model_of
-from entropy._model.trellis import distinct_rows
 from entropy._solvers.automatic import entropy_rate
 from entropy._solvers.grid.methods import DEFAULT_SAMPLES, GRID_METHODS, grid_rate
 
@@ -121,7 +120,7 @@ def rate(
 
 
 def _automatic(model: Model, options: Options) -> Rate:
-    states = len(distinct_rows(model.branching)[0])
+    states = model.distinct_states
     process = Process.of(model, options.table_accuracy(states), TimeLimit.of(options))
     outputs = entropy_rate(process.trellis, options.goal(states, process.allowance))
     information = outputs.shifted(-process.trellis.noise_entropy)

@@ -13,7 +13,6 @@ from entropy._core.result import InformationRate, Solution
 from entropy._model.model import Model
 from entropy._model.sources import model_of
 from entropy._model.support import Support, has_impossible_word
-from entropy._model.trellis import distinct_rows
 from entropy._solvers.automatic import divergence_rate, divergence_states, exactly
 
 
@@ -77,7 +76,7 @@ def _model(name: str, given: Any) -> Model:
 
 def _solve(p: Model, q: Model, options: Options) -> tuple[Solution, int]:
     """The rate, and the number of states that sets its default tolerance."""
-    states = len(distinct_rows(p.branching)[0])
+    states = p.distinct_states
     table = compared(
         p.emissions, q.emissions, options.table_accuracy(states), TimeLimit.of(options)
     )

@@ -14,7 +14,7 @@ from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
 from entropy._core.checks import Array
-from entropy._core.information import EPSILON, TINY, Bracket, narrowest
+from entropy._core.information import EPSILON, Bracket, log_ratio, narrowest
 from entropy._core.options import Goal
 from entropy._model.trellis import Step, Trellis
 from entropy._solvers.least_squares import ridge_solve
@@ -132,7 +132,7 @@ def _step(trellis: Trellis, interval: Interval, x: Array) -> tuple[Step, Array]:
 
 
 def _log_odds(pairs: Array) -> Array:
-    return np.clip(np.log((pairs[..., 0] + TINY) / (pairs[..., 1] + TINY)), -CERTAIN, CERTAIN)
+    return log_ratio(np.moveaxis(pairs, -1, 0)).clip(-CERTAIN, CERTAIN)
 
 
 def poisson_rows(

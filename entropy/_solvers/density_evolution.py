@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy._core.checks import Array, Indices
-from entropy._core.information import TINY, Bracket
+from entropy._core.information import Bracket, log_ratio
 from entropy._core.options import Goal
 from entropy._core.progress import progress_bar
 from entropy._model.trellis import Trellis
@@ -37,7 +37,7 @@ def _by_genie(above: Array, spacing: float) -> Array:
     return np.expm1([-above, above]) / np.expm1([[-spacing], [spacing]])
 
 
-class _Law(NamedTuple):
+class _LogOddsLaw(NamedTuple):
     log_odds: Array  # (points,)
     masses: Array  # (2 states, points)
 
@@ -65,20 +65,22 @@ class _Quantiser:
 class _Evolution:
     """The law of the predicted log-odds, jointly with the state, on one grid."""
 
-    def __init__(self, trellis: Trellis, start: _Law, spacing: float, rounding: Rounding) -> None:
+    def __init__(
+        self, trellis: Trellis, start: _LogOddsLaw, spacing: float, rounding: Rounding
+    ) -> None:
         from scipy import fft
 
         self._transition, self._stationary = trellis.transition, trellis.stationary
-        limits, ratios = _limits(trellis), _log_ratio(trellis.emit)
+        limits, ratios = _limits(trellis), log_ratio(trellis.emit)
         reach = CERTAIN + abs(limits).max()
         likely = ratios[trellis.emit.max(axis=0) > NEGLIGIBLE].clip(-reach, reach)
         channel = _Quantiser(ratios, spacing, rounding, likely)
         arrival = _Quantiser(start.log_odds, spacing, rounding, limits)
-        self.law = _Law(arrival.grid, arrival(start.masses))
+        self.law = _LogOddsLaw(arrival.grid, arrival(start.masses))
         self.points = len(arrival.grid) + len(channel.grid) - 1
         filtered = arrival.grid[0] + channel.grid[0] + spacing * np.arange(self.points)
         beliefs = 1 / (1 + np.exp([-filtered, filtered]))
-        predicted = _log_ratio(self._transition.T @ beliefs)
+        predicted = log_ratio(self._transition.T @ beliefs)
         self._quantise = _Quantiser(predicted, spacing, rounding, limits)
         self._length = fft.next_fast_len(self.points, real=True)
         self._channel = np.fft.rfft(channel(trellis.emit), self._length)
@@ -108,10 +110,10 @@ class _Evolution:
 def bounded_errors(trellis: Trellis, goal: Goal) -> list[Bracket]:
     """Brackets on the errors of prediction, filtering and smoothing, on ever finer grids."""
     law = trellis.stationary
-    ignorant = _Law(_log_ratio(law[:, None]), law[:, None])
-    informed = _Law(_limits(trellis), trellis.transition.T * law)
+    ignorant = _LogOddsLaw(log_ratio(law[:, None]), law[:, None])
+    informed = _LogOddsLaw(_limits(trellis), trellis.transition.T * law)
     # Outputs that say nothing would never wear off the knowledge of a chain's first state.
-    laws = [informed if _log_ratio(trellis.emit).any() else ignorant, ignorant]
+    laws = [informed if log_ratio(trellis.emit).any() else ignorant, ignorant]
     spacing, spent = COARSEST, 0.0
     with progress_bar("Iterating", goal.progress) as report:
         while True:
@@ -140,10 +142,6 @@ def bounded_errors(trellis: Trellis, goal: Goal) -> list[Bracket]:
             spacing /= finer
 
 
-def _log_ratio(pairs: Array) -> Array:
-    return np.log((pairs[0] + TINY) / (pairs[1] + TINY))
-
-
 def _limits(trellis: Trellis) -> Array:
     """The log-odds of the next state, given each state."""
-    return _log_ratio(trellis.transition.T).clip(-CERTAIN, CERTAIN)
+    return log_ratio(trellis.transition.T).clip(-CERTAIN, CERTAIN)

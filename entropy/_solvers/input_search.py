@@ -119,9 +119,8 @@ class _Ascent:
             probabilities = probabilities_of(roots)
             information, gradient = self._evaluate(probabilities, points)
             gradient -= self._row_sums(probabilities * gradient)
-            return -information / self.scale, -2 * roots * gradient / self._row_sums(
-                roots**2
-            ) / self.scale
+            slopes = 2 * roots * gradient / self._row_sums(roots**2)
+            return -information / self.scale, -slopes / self.scale
 
         visits = self.inputs.at(start).stationary[self.tails] + 1e-6
         roots = 4 * np.sqrt(visits * start)  # so that the first step, of length 1, is a modest one

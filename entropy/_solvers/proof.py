@@ -77,11 +77,11 @@ def _enclose(
         saved = ctx.prec
         try:
             ctx.prec = int(places * log2(10)) + 100
-            chain = _Filter(_balls(transition), _balls(emission), interval)
+            chain = _BallFilter(_balls(transition), _balls(emission), interval)
             average, coefficients = chain.collocate(terms)
             # Clenshaw's recurrence widens a ball by up to 1 + sqrt(2) a term.
             ctx.prec += int(1.3 * terms)
-            chain = _Filter(_balls(transition), _balls(emission), interval)
+            chain = _BallFilter(_balls(transition), _balls(emission), interval)
             radius = chain.residual_bound(average, coefficients, log_accuracy)
             rate = chain.floor() + average + arb(0, radius.upper())
             rate /= arb(2).log() if unit == "bits" else 1
@@ -108,7 +108,7 @@ def _entropies(rows: Balls) -> Balls:
 
 
 @dataclass(frozen=True)
-class _Filter:
+class _BallFilter:
     """The predictive filter, on log-odds l = centre + radius x."""
 
     transition: Balls

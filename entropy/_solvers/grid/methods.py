@@ -8,7 +8,7 @@ import numpy as np
 from entropy._channel.quadrature import TimeLimit
 from entropy._channel.tabulation import FINEST
 from entropy._core.checks import Array, at_most, one_of, whole_number
-from entropy._core.information import EPSILON, NATS_PER, Bracket
+from entropy._core.information import EPSILON, NATS_PER, TINY, Bracket
 from entropy._core.options import Options
 from entropy._core.result import Rate, Solution
 from entropy._model.model import Model
@@ -143,13 +143,13 @@ def grid_of(model: Model, method: str, samples: int) -> tuple[Grid, Process]:
     return Grid(positive, process.table.likelihoods, samples), process
 
 
-class _Solution(NamedTuple):
+class _FixedPoint(NamedTuple):
     cdfs: Array  # F+ and F-
     information: float  # the rate of I(X; Y), in nats
     error_bound: float
 
 
-def _solve(grid: Grid, process: Process, method: str) -> _Solution:
+def _solve(grid: Grid, process: Process, method: str) -> _FixedPoint:
     _check_resolution(grid)
     equation = discretise(grid)
     # With outputs that say nothing L is 0, where the iteration starts; the others are singular.
@@ -162,7 +162,7 @@ def _solve(grid: Grid, process: Process, method: str) -> _Solution:
     cdfs[:, 0], cdfs[:, -1] = 0, 1
     solution = cdfs[: equation.cdfs].ravel()
     bound = grid.error_bound(residual=abs(equation(solution) - solution).sum())
-    return _Solution(cdfs, _checked_information(grid, process, np.diff(cdfs)), bound)
+    return _FixedPoint(cdfs, _checked_information(grid, process, np.diff(cdfs)), bound)
 
 
 def _checked_information(grid: Grid, process: Process, masses: Array) -> float:
@@ -181,7 +181,7 @@ def _checked_information(grid: Grid, process: Process, masses: Array) -> float:
 def _check_resolution(grid: Grid) -> None:
     """An output must move L by a cell or more, or the grid does not see the channel."""
     moves = np.minimum(abs(grid.r), 2 * abs(grid.alpha))
-    step = np.average(moves, weights=abs(np.subtract(*grid.likelihoods)) + 1e-300)
+    step = np.average(moves, weights=abs(np.subtract(*grid.likelihoods)) + TINY)
     if 0 < step < grid.cell:
         raise ValueError(
             f"samples={grid.samples} is too coarse for this channel: an output moves the "

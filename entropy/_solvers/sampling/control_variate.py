@@ -10,7 +10,7 @@ import numpy as np
 
 from entropy._core.checks import Array, normalised
 from entropy._solvers.least_squares import ridge_solve
-from entropy._solvers.sampling.integrands import Integrand
+from entropy._solvers.sampling.integrands import Integrand, belief_size
 
 BLOCK = 2**15  # array elements that stay in the cache
 WEIGHTS_RIDGE = 1e-7  # keeps adjusted weights near the sampled ones
@@ -29,8 +29,7 @@ class ControlVariate(NamedTuple):
 
     @classmethod
     def zero(cls, integrand: Integrand) -> "ControlVariate":
-        size = sum(model.states for model in integrand.models)
-        return cls(np.empty((0, size)), np.zeros(integrand.trellis.states))
+        return cls(np.empty((0, belief_size(integrand))), np.zeros(integrand.trellis.states))
 
     def residuals(self, integrand: Integrand, beliefs: Array) -> Array:
         """g + Pv - v at each belief."""
@@ -60,7 +59,7 @@ def stationary_weights(
 
 
 def _blocks(integrand: Integrand, per_belief: Array) -> list[Array]:
-    size = integrand.trellis.outputs * sum(model.states for model in integrand.models)
+    size = integrand.trellis.outputs * belief_size(integrand)
     rows = int(np.clip(2**19 // size, 1, 256))
     return [per_belief[i : i + rows] for i in range(0, len(per_belief), rows)]
 

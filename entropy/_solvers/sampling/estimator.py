@@ -14,7 +14,7 @@ from entropy._core.information import EPSILON, TINY, Bracket, narrowest
 from entropy._core.options import Goal
 from entropy._core.progress import progress_bar
 from entropy._solvers.sampling.control_variate import ControlVariate, fit, thin
-from entropy._solvers.sampling.integrands import Integrand
+from entropy._solvers.sampling.integrands import Integrand, belief_size
 from entropy._solvers.sampling.paths import (
     BELIEFS_PER_PATH,
     UNSEEN,
@@ -100,17 +100,14 @@ class Average:
     @property
     def noise(self) -> float:
         """The part of the radius that more paths would shrink."""
-        return (
-            weighted_mean(self.means, self.weights)[1]
-            + UNSEEN * self.outlying_residual / self.paths
-        )
+        _, radius = weighted_mean(self.means, self.weights)
+        return radius + UNSEEN * self.outlying_residual / self.paths
 
     @property
     def bias(self) -> float:
         """The part that they would not: a start not quite forgotten, and rounding."""
-        return 2 * self.start_effects.mean() + 4 * EPSILON * np.linalg.norm(
-            self.variate.coefficients
-        )
+        rounding = 4 * EPSILON * np.linalg.norm(self.variate.coefficients)
+        return 2 * self.start_effects.mean() + rounding
 
     @property
     def is_all_bias(self) -> bool:
@@ -134,7 +131,7 @@ class Costs(NamedTuple):
 
     @property
     def states(self) -> int:
-        return sum(model.states for model in self.integrand.models)
+        return belief_size(self.integrand)
 
     def path(self) -> float:
         filters = sum(map(step_cost, self.integrand.models))
@@ -265,9 +262,8 @@ class Estimator:
         self._charge(self.costs.fit(terms))
 
     def _on_pilot(self, variate: ControlVariate) -> Average:
-        return Average.of(variate, self.integrand, self.pilot).checked_on(
-            self.integrand, self.outlying
-        )
+        average = Average.of(variate, self.integrand, self.pilot)
+        return average.checked_on(self.integrand, self.outlying)
 
     def _fit(self, terms: int) -> ControlVariate:
         """Train on beliefs that reach further out than those that v will be averaged on."""

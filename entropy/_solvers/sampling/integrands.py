@@ -101,5 +101,10 @@ class Divergence:
 Integrand = Information | Divergence
 
 
+def belief_size(integrand: Integrand) -> int:
+    """The states of all its models."""
+    return sum(model.states for model in integrand.models)
+
+
 def _mean_log(probabilities: Array) -> Array:
     return np.log(probabilities + TINY).mean(axis=0)

@@ -86,7 +86,7 @@ def weighted_mean(values: Array, weights: Array) -> tuple[float, float]:
     return float(mean), float(STANDARD_ERRORS * np.linalg.norm(shares) + 2 * abs(shares).max())
 
 
-class _Rows:
+class _Categorical:
     """Rows of probabilities to draw from."""
 
     def __init__(self, probabilities: Array) -> None:
@@ -102,13 +102,13 @@ class _Rows:
         return flat - rows * self.probabilities.shape[1]
 
 
-def _flattened(rows: Array, share: float) -> _Rows:
+def _flattened(rows: Array, share: float) -> _Categorical:
     """Each row mixed with a share of the uniform law on its support."""
-    return _Rows((1 - share) * rows + share * normalised(rows > NEVER))
+    return _Categorical((1 - share) * rows + share * normalised(rows > NEVER))
 
 
 def _walk(
-    leave: _Rows, targets: Indices, first: Indices, steps: int, rng: np.random.Generator
+    leave: _Categorical, targets: Indices, first: Indices, steps: int, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
     """The states, (steps + 1, paths), and the branches between them."""
     states, branches = [first], []
@@ -133,7 +133,7 @@ class Simulator:
 
     def __init__(self, trellis: Trellis, rng: np.random.Generator) -> None:
         self.trellis, self.rng = trellis, rng
-        self._leave, self._emit = _Rows(trellis.leave), _Rows(trellis.emit)
+        self._leave, self._emit = _Categorical(trellis.leave), _Categorical(trellis.emit)
 
     def walk(self, count: int, steps: int) -> Walk:
         """At least `count` paths, and at most one more for each state."""

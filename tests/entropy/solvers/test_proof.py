@@ -9,7 +9,7 @@ from flint import acb, arb, ctx
 
 import entropy
 from entropy._solvers.collocation import Interval
-from entropy._solvers.proof import STRIP, _balls, _exact, _Filter
+from entropy._solvers.proof import STRIP, _BallFilter, _balls, _exact
 from tests.entropy.oracles import REFERENCE, channel_of, two_state_model
 
 CERTIFIED = [case for case in REFERENCE if "certified" in case["methods"]]
@@ -66,7 +66,7 @@ def test_floating_point_brackets_hold_the_proved_value():
 def test_both_bounds_of_the_proof_hold_for_a_poor_v(terms):
     transition, emission = np.array([[0.9, 0.1], [0.3, 0.7]]), entropy.z_channel(0.4)
     interval = Interval.covering(np.log(transition[:, 0] / transition[:, 1]))
-    chain = _Filter(_balls(_exact(transition)), _balls(_exact(emission)), interval)
+    chain = _BallFilter(_balls(_exact(transition)), _balls(_exact(emission)), interval)
     average, coefficients = chain.collocate(terms)
 
     def largest_residual(points):

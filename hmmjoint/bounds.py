@@ -120,7 +120,7 @@ def _detect(told: _Told, means: Any, covariance: Array | None, workers: int | No
     )
 
 
-class _Beliefs(NamedTuple):
+class _ChannelBeliefs(NamedTuple):
     """About user 0's channel given every sample, and about all given the samples at other times."""
 
     channel: Array
@@ -129,10 +129,10 @@ class _Beliefs(NamedTuple):
     other_covariance: Array  # (frames, symbols, users, users)
 
 
-def _beliefs(told: _Told, workers: int | None) -> _Beliefs:
+def _beliefs(told: _Told, workers: int | None) -> _ChannelBeliefs:
     seen, link, shape = told.seen, told.link, told.seen.received.shape
     n_users = len(link.users)
-    found = _Beliefs(
+    found = _ChannelBeliefs(
         np.empty(shape, complex),
         np.empty(shape[:2]),
         np.empty((n_users, *shape), complex),

@@ -62,8 +62,10 @@ def test_iterating_wimax_on_the_standard_link(sir_db):
     turbo = hj.TurboReceiver(hj.LDPC.from_alist(PUBLISHED / "WIMAX_288_576.alist"))
     link = hj.Link.from_db(snr_db=1, sir_db=sir_db, antennas=2)
     message, received = send(turbo, link, 4000)
-    iterated = frame_errors(turbo(received, link), message)
-    once = frame_errors(dataclasses.replace(turbo, rounds=1)(received, link), message)
+    result = turbo(received, link)
+    iterated, hard = frame_errors(result, message), result.rounds > 1
+    result.bits[hard] = dataclasses.replace(turbo, rounds=1)(received[hard], link).bits
+    once = frame_errors(result, message)  # the other frames had one round anyway
     # Resolving the rate from 9e-3 takes ten times the frames: see benchmarks/coding_turbo.py.
     assert stats.binomtest(iterated, len(message), 9e-3, alternative="greater").pvalue > 0.05
     assert iterated < 0.6 * once

@@ -1,6 +1,6 @@
 """Importance sampling: how often its intervals hold the truth, what it saves, and that it agrees.
 
-python benchmarks/importance.py coverage | savings | spread | agreement
+python benchmarks/importance.py coverage | savings | spread | agreement | cost
 """
 
 import argparse
@@ -9,7 +9,9 @@ import time
 import numpy as np
 from scipy import optimize, special
 
+import hmmjoint as hj
 import sims
+from sims._study.importance import FadeSampler
 
 RARE_LINKS = [
     {"antennas": 2, "correlation": 0.99, "snr_db": 20, "sir_db": 3},
@@ -90,8 +92,20 @@ def agreement() -> None:
             print(f"{link}, {pair[0]['receiver']}:", *both)
 
 
+def cost() -> None:
+    """Of forcing and weighting a frame of the standard link, with larger constellations too."""
+    for constellation, n_frames in ((hj.BPSK, 2048), (hj.QAM16, 256), (hj.QAM64, 64)):
+        link = hj.Link.from_db(snr_db=20, sir_db=3, antennas=2, constellation=constellation)
+        sampler = FadeSampler(link, 200, wanted=[0], carrier_offset=0)
+        frames = hj.simulate(link, n_frames, 200, rng=1)
+        start = time.process_time()
+        sampler.force(frames, np.random.default_rng(2))
+        seconds = (time.process_time() - start) / n_frames
+        print(f"{len(constellation.points)} points: {1e3 * seconds:.2g} ms a frame")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, savings, spread, agreement)}
+    parts = {part.__name__: part for part in (coverage, savings, spread, agreement, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

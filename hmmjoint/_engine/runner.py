@@ -103,7 +103,10 @@ class _Call:
         )
         rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
         mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
-        return Shape(self.tracking.orders, rotations, gaussian, mixed, is_complex)
+        spanning = tuple(k for k, g in enumerate(gaussian) if g or not any(gaussian))
+        if len(spanning) >= self.link.antennas or not is_complex:
+            spanning = ()
+        return Shape(self.tracking.orders, rotations, gaussian, mixed, spanning, is_complex)
 
     def _symmetries(self) -> Symmetries:
         n, recipe = self.link.desired.constellation.rotations, self.recipe

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.evidence import Evidence, combinations
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_matrix
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_matrix
 from hmmjoint._kernel.proposal import POINTS_PER_USER, proposed
 from hmmjoint._kernel.shortlist import Shortlist, split
 from hmmjoint._simd.algebra import (
@@ -29,7 +29,7 @@ from hmmjoint._simd.tracing import Count, Index, index
 
 
 class Child(NamedTuple):
-    component: Gaussian
+    component: Component
     symbols: Vector
 
 
@@ -47,7 +47,8 @@ class Branching:
         self._n_points = index(POINTS_PER_USER * len(self._gaussian)) if self._gaussian else 1
         most: list[Any] = [user.most for user in evidence.users]
         self.capacity = math.prod(most, start=n_parents * self._n_points)
-        self._grams = Table(zero_matrix(1 + len(most), self.shape), n_parents)
+        gram = zero_matrix(1 + len(most), self.shape)
+        self._grams = Table((gram,) * len(parents.groups), n_parents)
         self.shortlist = Shortlist(self.capacity, limit)
         self.greatest = Variable(DEAD)
 
@@ -67,7 +68,7 @@ class Branching:
         return index(parent)
 
     def _hypothesis(
-        self, channels: Hermitian, gram: Hermitian, labels: Sequence[Any], point: Any
+        self, parent: Component, grams: Sequence[Hermitian], labels: Sequence[Any], point: Any
     ) -> tuple[Vector, Any]:
         """The symbols, and the log-weight of the point."""
         users, noise = self.evidence.users, self.evidence.noise
@@ -75,30 +76,37 @@ class Branching:
         if not self._gaussian:
             return u, 0
         deviations = {k: users[k].deviation.value for k in self._gaussian}
-        return proposed(channels, gram, u, deviations, lanes(point), noise)
+        channels = [part.covariance.block(self.shape.channels) for part in parent.parts]
+        return proposed(channels, grams, u, deviations, lanes(point), noise)
 
     def weigh(self, j: Index, likelihoods: Table | None = None) -> None:
         """Score the children of parent `j`, less pi^-antennas. `likelihoods` omits their priors."""
-        parent, e, entries = self.parents[j], self.evidence, self.shape.channels
-
-        def add_antenna(total: Hermitian, r: Count) -> Hermitian:
-            v = (e.y[r], *picked(parent.mean(r), entries))
-            return total.add_outer(v, v)
-
-        self._grams[j] = gram = fold(e.antennas, self._grams.like, add_antenna)
-        channels, (noise, heard) = parent.covariance.block(entries), e.noise
-        dimensions, i = heard * e.antennas, Variable(j * self.n_hypotheses)
+        parent, e, (noise, heard) = self.parents[j], self.evidence, self.evidence.noise
+        parts = parent.map(Gaussian.marginal, self.shape.channels).parts
+        self._grams[j] = grams = tuple(map(self._gram, parts))
+        i = Variable(j * self.n_hypotheses)
         for *labels, point in combinations(self.radices):
-            u, log_weight = self._hypothesis(channels, gram, labels, point)
-            s = maximum(channels.form(u, noise), noise)
-            miss = gram.form((-1, *u))  # the sum of |y - u . m|^2
-            score = parent.log_weight + log_weight - miss * (heard / s) - dimensions * log(s)
+            u, log_weight = self._hypothesis(parent, grams, labels, point)
+            score = parent.log_weight + log_weight
+            for part, gram in zip(parts, grams, strict=True):
+                s = maximum(part.covariance.form(u, noise), noise)
+                miss = gram.form((-1, *u))  # the sum of |y - u . m|^2
+                score = score - miss * (heard / s) - (heard * part.antennas.length) * log(s)
             if likelihoods is not None:
                 likelihoods[i.value] = score
             score += sum(user.log_priors[l] for user, l in zip(e.users, labels, strict=True))
             self.shortlist.scores[i.value] = score
             self.greatest.value = maximum(score, self.greatest.value)
             i.value += 1
+
+    def _gram(self, channels: Gaussian) -> Hermitian:
+        """The sum over antennas of v v^H, where v is the sample followed by the channels' means."""
+
+        def add_antenna(total: Hermitian, r: Count) -> Hermitian:
+            v = (self.evidence.y(r), *channels.mean(r))
+            return total.add_outer(v, v)
+
+        return fold(channels.antennas, self._grams.like[0], add_antenna)
 
     def choose(self, n_parents: Index, tolerance: Lanes) -> None:
         n = self.n_hypotheses
@@ -117,9 +125,8 @@ class Branching:
             chosen = [Choice(l, n) if isinstance(l, Lanes) else l for l, n in labels]
             log_weight = entry.log_weight - self.shortlist.log_total.value
             parent = self.parents[j]._replace(log_weight=log_weight)
-            channels = parent.covariance.block(self.shape.channels)
-            u, _ = self._hypothesis(channels, self._grams[j], chosen, digits[-1])
-            yield slot, Child(self._updated(parent, u), u)
+            u, _ = self._hypothesis(parent, self._grams[j], chosen, digits[-1])
+            yield slot, Child(parent.map(self._updated, u), u)
 
     def _updated(self, parent: Gaussian, u: Vector) -> Gaussian:
         """The Kalman update."""
@@ -134,7 +141,7 @@ class Branching:
 
         def mean(r: Count) -> Vector:
             m = parent.mean(r)
-            residual = sum_of_products((-x for x in u), picked(m, entries), self.evidence.y[r])
+            residual = sum_of_products((-x for x in u), picked(m, entries), self.evidence.y(r))
             return add_scaled(m, gain, residual)
 
-        return Gaussian(parent.log_weight, Hermitian.of(len(p), entry), mean)
+        return Gaussian(parent.antennas, Hermitian.of(len(p), entry), mean)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Job, Sender, Shape
-from hmmjoint._kernel.mixture import DEAD, zero_number
+from hmmjoint._kernel.mixture import DEAD, Mixture, zero_number, zero_vector
+from hmmjoint._kernel.subspace import Subspace
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, select, when
 from hmmjoint._simd.elementary import abs2, softplus
-from hmmjoint._simd.lanes import Lanes, lanes
+from hmmjoint._simd.lanes import Complex, Lanes, lanes
 from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Condition, Count, Index, index
@@ -103,7 +104,9 @@ class Noise(NamedTuple):
 class Evidence:
     def __init__(self, job: Job, shape: Shape, antennas: Count) -> None:
         self.job, self.antennas = job, antennas
-        self.y = Table(zero_number(), antennas)  # 0 where missing
+        self.subspace = Subspace(shape, antennas)
+        self._received = Table(zero_vector(1), 1, antennas)  # 0 where missing
+        self._y = Table(zero_vector(1), 1, antennas) if shape.spanning else self._received
         self.users = [Candidates(sender, shape) for sender in job.senders]
         self._heard, self._variance = Variable(1.0), Variable(1.0)
 
@@ -111,9 +114,21 @@ class Evidence:
     def noise(self) -> Noise:
         return Noise(self._variance.value, self._heard.value)
 
+    def y(self, r: Count) -> Complex:
+        """The sample, in the coordinates of the subspace."""
+        return self._y[0, r][0]
+
+    def aim(self, mixture: Mixture, j: Count) -> None:
+        """Take the signal subspace from component `j`."""
+        if self._y is not self._received:
+            self.subspace.aim(mixture, j, self._received)
+            for r in loop(self.antennas):
+                self._y[0, r] = self._received[0, r]
+            self.subspace.enter(self._y, 0)
+
     @property
     def energy(self) -> Lanes:
-        return fold(self.antennas, 0.0, lambda total, r: total + abs2(self.y[r]))
+        return fold(self.antennas, 0.0, lambda total, r: total + abs2(self.y(r)))
 
     def read_sample(self, rows: Rows, t: Index, step: Index) -> None:
         job = self.job
@@ -123,7 +138,7 @@ class Evidence:
             self._heard.value = 1 - rows.flags(job.missing, (t,))
         for r in loop(self.antennas):
             y = rows.read(job.received, (t, r), 1 / job.unit)
-            self.y[r] = select(self._heard.value > 0, y, 0)
+            self._received[0, r] = (select(self._heard.value > 0, y, 0),)
 
     def list_candidates(self, rows: Rows, t: Index, assume: Condition) -> None:
         """With `assume`, a user whose symbols are assumed has that one candidate."""

@@ -4,10 +4,10 @@ from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior, zero_number
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_number
 from hmmjoint._kernel.restart import NEW_LOCK_RISK, restart_weight, risk_after
 from hmmjoint._kernel.symmetry import rotated
-from hmmjoint._simd.algebra import Hermitian, Matrix, times
+from hmmjoint._simd.algebra import Hermitian, Matrix
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
 from hmmjoint._simd.elementary import log, minimum
 from hmmjoint._simd.lanes import Lanes, lanes
@@ -29,7 +29,7 @@ class Filter:
         self._merger = Merger(self.job, shape, evidence.antennas)
 
     def start(self) -> None:
-        self.message[0] = prior(self.message.size, 0)
+        self.message[0] = self.message.prior(0)
         self.count.value, self.risk.value = 1, NEW_LOCK_RISK
 
     def copy(self, target: Mixture, start: Count, spelled_out: Condition) -> Index:
@@ -40,7 +40,7 @@ class Filter:
             i = n - 1 - back
             turn = conformed(zero_number(self.shape.is_complex), turns[i])
             for j in loop(count):
-                component = rotated(self.message[j], (turn, *others), self.shape.owners)
+                component = self.message[j].map(rotated, (turn, *others), self.shape.owners)
                 log_weight = component.log_weight - log(lanes(n))
                 target[start + i * count + j] = component._replace(log_weight=log_weight)
         return n * count
@@ -52,6 +52,10 @@ class Filter:
         """
         branching, budget, shortlist = self._branching, self.job.budget, self._branching.shortlist
         self.risk.value = risk_after(self.risk.value, self.evidence)
+        subspace = self.evidence.subspace
+        self.evidence.aim(self.message, 0)
+        for j in loop(self.count.value):
+            subspace.enter(self.message.means, j)
         n_parents = self._weigh()
         with when(budget.merge):
             branching.choose(n_parents, lanes(budget.tolerance))
@@ -62,7 +66,9 @@ class Filter:
             self._merger.children[slot] = child.component
         self._reduce(shortlist.length.value, limit)
         for k in loop(self.count.value):
-            self.message[k] = self._predicted(self._reduced[k], way)
+            subspace.leave(self._reduced.means, k)
+            self.message[k] = self._reduced[k].map(self._predicted, way)
+            self.message.log_weights[k] += log(lanes(1 - self.job.break_probability))
         return shortlist.log_total.value
 
     def _weigh(self) -> Index:
@@ -82,7 +88,7 @@ class Filter:
             with when(j.value == self.count.value):
                 best = branching.greatest.value + log(lanes(branching.n_hypotheses))
                 weight.value = restart_weight(e, -e.energy - best, lanes(e.job.budget.tolerance))
-                self.message[j.value] = prior(self.message.size, weight.value)
+                self.message[j.value] = self.message.prior(weight.value)
             only_while((j.value < self.count.value) | any_lane(weight.value > DEAD))
         return j.value
 
@@ -107,8 +113,5 @@ class Filter:
         dynamics = self.job.dynamics
         a, q = (self._matrix(m, way) for m in (dynamics.transition, dynamics.innovation))
         innovation = Hermitian.of(len(q), lambda i, j: q[i][j])
-        return Gaussian(
-            component.log_weight + log(lanes(1 - self.job.break_probability)),
-            component.covariance.transformed(a) + innovation,
-            lambda r: times(a, component.mean(r)),
-        )
+        moved = component.transformed(a)
+        return moved._replace(covariance=moved.covariance + innovation)

@@ -24,6 +24,7 @@ class Shape(NamedTuple):
     rotations: tuple[int, ...]  # how many rotations of its channel one component stands for
     gaussian: tuple[bool, ...]  # whether its symbols are Gaussian
     mixed: bool  # whether any unitary mixture of the `ANY_PHASE` users is as likely as they are
+    spanning: tuple[int, ...]  # the users whose channels span the signal subspace, if there is one
     is_complex: bool  # otherwise real and imaginary parts share a real covariance
 
     @property

@@ -36,7 +36,7 @@ class Marginals:
         self._likelihoods = Table(lanes(0), self._branching.capacity)
         self._labels = Table(lanes(0), sum(user.most for user in evidence.users))
         # For each antenna, the mean of each user's channel and of the interference.
-        self._means = Table(zero_vector(len(evidence.users) + 1), evidence.antennas)
+        self._means = Table(zero_vector(len(evidence.users) + 1), 1, evidence.antennas)
 
     def write(self, rows: Rows, t: Index, n_pairs: Index) -> None:
         """Bits are judged with their own symbols free; channels, with any assumed ones in place."""
@@ -109,26 +109,28 @@ class Marginals:
         job, branching, antennas = self.job, self._branching, self.evidence.antennas
         rounding = 2.0 ** -lanes(0).precision.mantissa_bits
         branching.choose(n_pairs, maximum(lanes(job.budget.tolerance * _LOOSER), rounding))
-        mass, within, between = Variable(0.0), Variable(0.0), Variable(0.0)
+        mass, spread = Variable(0.0), Variable(0.0)
         for r in loop(antennas):
-            self._means[r] = self._means.like
+            self._means[0, r] = self._means.like
         for _, (child, u) in branching.children(n_pairs):
             weight = exp(child.log_weight)
             before = mass.value
             mass.value += weight
             step = select(weight > 0, weight / mass.value, 0)
-            within.value += weight * child.covariance[0, 0]
-            for r in loop(antennas):
-                h, old = child.mean(r), self._means[r]
-                new = (*h, sum_of_products(u[1:], h[1:]))
-                change = difference(new, old)
-                between.value += abs2(change[0]) * (step * before)
-                self._means[r] = add_scaled(old, change, step)
+            for part in child.parts:
+                spread.value += weight * part.covariance[0, 0] * part.antennas.length
+                for r in loop(part.antennas):
+                    h, old = part.mean(r), self._means[0, r]
+                    new = (*h, sum_of_products(u[1:], h[1:]))
+                    change = difference(new, old)
+                    spread.value += abs2(change[0]) * (step * before)
+                    self._means[0, r] = add_scaled(old, change, step)
+        self.evidence.subspace.leave(self._means, 0)
         amplitudes = [sender.pattern.amplitude * job.unit for sender in job.senders]
         outputs = [*(sender.channel for sender in job.senders), job.interference]
         for k, (array, scale) in enumerate(zip(outputs, [*amplitudes, job.unit], strict=True)):
             rows.prefetch(array, t, 1)
             for r in loop(antennas):
-                rows.write(self._means[r][k], array, (t, r), scale)
-        variance = (within.value + between.value / antennas) / mass.value
+                rows.write(self._means[0, r][k], array, (t, r), scale)
+        variance = spread.value / (mass.value * antennas)
         rows.write(variance, job.channel_variance, (t,), amplitudes[0] * amplitudes[0])

@@ -1,6 +1,7 @@
 """Cut a mixture down: cluster its components around seeds, and match each cluster's moments."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -45,27 +46,34 @@ class Merger:
         self._metric = tuple(lanes(job.dynamics.metric[i]) for i in range(self.children.size))
 
     def merge(self, count: Index, limit: Index, noise: Lanes, merged: Mixture) -> Index:
-        """Write up to `limit` Gaussians for the first `count` children, and return how many."""
-        heaviest = fold(count, Leader.none(), lambda best, c: best.challenged(self._prepare(c), c))
-        n_seeds = self._find_seeds(count, heaviest, limit, noise)
+        """Write up to `limit` components for the first `count` children, and return how many."""
+        heaviest = fold(count, Leader.none(), lambda best, c: best.challenged(self._root(c), c))
+        parts = self.children[Choice(heaviest.place, count)].parts
+        metrics = [scaled(self._metric, 1 / self._variance(part, noise)) for part in parts]
+        for c in loop(count):
+            self._prepare(c, metrics)
+        n_seeds = self._find_seeds(count, heaviest, limit, metrics)
         for c in loop(count):
             self._align(c)
         for k in loop(n_seeds):
             self._match_moments(count, k, merged)
         return n_seeds
 
-    def _prepare(self, c: Index) -> Lanes:
-        """Returns the root of the child's weight, which is 0 where the weight would underflow."""
-        child = self.children[c]
-        alive = child.log_weight > child.log_weight.precision.least_exponent
-        self._roots[c] = root = select(alive, exp(child.log_weight * 0.5), 0)
-        self._energies[c] = fold(
-            self.antennas,
-            0.0,
-            lambda total, r: sum_of_products(self._metric, map(abs2, child.mean(r)), total),
-        )
-        self._nearest[c] = filled(self._nearest.like, math.inf)
+    def _root(self, c: Index) -> Lanes:
+        """The root of a child's weight, which is 0 where the weight would underflow."""
+        log_weight = self.children.log_weights[c]
+        alive = log_weight > log_weight.precision.least_exponent
+        self._roots[c] = root = select(alive, exp(log_weight * 0.5), 0)
         return root
+
+    def _prepare(self, c: Index, metrics: Sequence[Vector]) -> None:
+        energy = Variable(0.0)
+        for group, metric in zip(self.children.groups, metrics, strict=True):
+            for r in loop(group):
+                squares = map(abs2, self.children.means[c, r])
+                energy.value = sum_of_products(metric, squares, energy.value)
+        self._energies[c] = energy.value
+        self._nearest[c] = filled(self._nearest.like, math.inf)
 
     def _variance(self, component: Gaussian, noise: Lanes) -> Lanes:
         """The unit of d^2: the geometric mean of the predicted variance and its narrowest part.
@@ -77,26 +85,31 @@ class Merger:
         whole = sum_of_products(self._metric, (p[i, i] for i in range(len(p))), gained)
         return sqrt(whole * minimum(whole, noise + gained))
 
-    def _find_seeds(self, count: Index, heaviest: Leader, limit: Index, noise: Lanes) -> Index:
-        variance = self._variance(self.children[Choice(heaviest.place, count)], noise)
-        allowed = abs2(variance) * self.job.budget.merge_cost
+    def _find_seeds(
+        self, count: Index, heaviest: Leader, limit: Index, metrics: Sequence[Vector]
+    ) -> Index:
+        allowed = lanes(self.job.budget.merge_cost)
         leader, n_seeds, wanted = Variable(heaviest), Variable(0), Variable(heaviest.score > DEAD)
         with repeat() as only_while:
             seed = Choice(leader.value.place, count)
+            self._plant(seed, metrics)
             leader.value = self._attract(count, seed, n_seeds.value, wanted.value)
             n_seeds.value += 1
             wanted.value &= leader.value.score > sqrt(allowed * n_seeds.value)
             only_while(any_lane(wanted.value) & (n_seeds.value < limit))
         return n_seeds.value
 
+    def _plant(self, seed: Choice, metrics: Sequence[Vector]) -> None:
+        for group, metric in zip(self.children.groups, metrics, strict=True):
+            for r in loop(group):
+                pulls = zip(self.children.means[seed, r], metric, strict=True)
+                self._seed[r] = tuple(s * (2 * weight) for s, weight in pulls)
+
     def _attract(self, count: Index, seed: Choice, k: Index, wanted: Mask) -> Leader:
         """Give seed `k` the children that are nearest to it, and find the next seed.
 
         |m - s|^2 is expanded, so that each user's rotation is settled by one inner product.
         """
-        for r in loop(self.antennas):
-            pulls = zip(self.children.means[seed, r], self._metric, strict=True)
-            self._seed[r] = tuple(s * (2 * weight) for s, weight in pulls)
         energy, leader = select(wanted, self._energies[seed], math.inf), Variable(Leader.none())
         for c in loop(count):
             overlaps = fold(self.antennas, self._nearest.like.overlaps, partial(self._overlap, c))
@@ -117,32 +130,38 @@ class Merger:
     def _align(self, c: Index) -> None:
         """Rotate a child towards its seed, and turn its covariance into its second moment."""
         rotations = tuple(map(best_rotation, self._nearest[c].overlaps, self.shape.rotations))
-        children, share = self.children, 1 / lanes(self.antennas)
-        child = rotated(children[c], rotations, self.shape.owners)
-        moment = Variable(child.covariance)
-        for r in loop(self.antennas):
-            children.means[c, r] = m = child.mean(r)
-            moment.value = moment.value.add_outer(scaled(m, share), m)
-        children.covariances[c] = moment.value
+        children = self.children
+        child = children[c].map(rotated, rotations, self.shape.owners)
+        for part, moments in zip(child.parts, children.covariances, strict=True):
+            moment, share = Variable(part.covariance), 1 / lanes(part.antennas.length)
+            for r in loop(part.antennas):
+                children.means[c, r] = m = part.mean(r)
+                moment.value = moment.value.add_outer(scaled(m, share), m)
+            moments[c] = moment.value
 
     def _match_moments(self, count: Index, k: Index, merged: Mixture) -> None:
-        """One Gaussian for cluster `k`. The spread of the means is averaged over antennas."""
-        children, shares = self.children, self._shares
-        mass, moment = Variable(0.0), Variable(children.covariances.like)
+        """One component for cluster `k`."""
+        mass = Variable(0.0)
         for c in loop(count):
-            shares[c] = share = select(self._nearest[c].seed == k, abs2(self._roots[c]), 0)
-            mass.value += share
-            moment.value = moment.value.add_scaled(children.covariances[c], share)
-        alive = mass.value > 0
-        scale = select(alive, 1 / mass.value, 0)
-        moment.value = second = moment.value * scale
-        for r in loop(self.antennas):
-            total = Variable(children.means.like)
+            self._shares[c] = select(self._nearest[c].seed == k, abs2(self._roots[c]), 0)
+            mass.value += self._shares[c]
+        merged.log_weights[k] = select(mass.value > 0, log(mass.value), DEAD)
+        for group in range(len(merged.groups)):
+            self._match_group(count, k, merged, group, mass.value)
+
+    def _match_group(self, count: Index, k: Index, merged: Mixture, g: int, mass: Lanes) -> None:
+        """The spread of the means is averaged over a group's antennas."""
+        moments, means, shares = self.children.covariances[g], self.children.means, self._shares
+        alive, antennas = mass > 0, merged.groups[g]
+        scale = select(alive, 1 / mass, 0)
+        second = fold(count, moments.like, lambda p, c: p.add_scaled(moments[c], shares[c])) * scale
+        moment = Variable(second)
+        for r in loop(antennas):
+            total = Variable(means.like)
             for c in loop(count):
-                total.value = add_scaled(total.value, children.means[c, r], shares[c])
+                total.value = add_scaled(total.value, means[c, r], shares[c])
             merged.means[k, r] = m = scaled(total.value, scale)
-            moment.value = moment.value.add_outer(scaled(m, -1 / lanes(self.antennas)), m)
-        merged.log_weights[k] = select(alive, log(mass.value), DEAD)
-        for i in range(children.size):  # a wild sample leaves only rounding errors
+            moment.value = moment.value.add_outer(scaled(m, -1 / lanes(antennas.length)), m)
+        for i in range(merged.size):  # a wild sample leaves only rounding errors
             alive &= (second[i, i] < _RESOLVED) & (moment.value[i, i] < _WIDEST)
-        merged.covariances[k] = select(alive, moment.value, identity(children.size))
+        merged.covariances[g][k] = select(alive, moment.value, identity(merged.size))

@@ -1,7 +1,8 @@
 """Gaussian mixtures in scratch memory. Every lane has the same number of components.
 
-Given the symbols, the antennas are independent and share one covariance. A lane that needs fewer
-components holds dead ones, of log-weight -inf.
+Given the symbols, the antennas are independent and share one covariance. Where there is a signal
+subspace, they are in two groups with a covariance each. A lane that needs fewer components holds
+dead ones, of log-weight -inf.
 """
 
 import math
@@ -9,8 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Shape
-from hmmjoint._simd.algebra import Hermitian, Vector, identity, picked
-from hmmjoint._simd.control import loop, select
+from hmmjoint._simd.algebra import Hermitian, Matrix, Vector, identity, picked, times
+from hmmjoint._simd.control import Span, loop, select
 from hmmjoint._simd.elementary import maximum
 from hmmjoint._simd.lanes import Complex, Lanes, Number, lanes
 from hmmjoint._simd.tables import Table
@@ -31,20 +32,34 @@ def zero_matrix(size: int, shape: Shape) -> Hermitian:
     return Hermitian.of(size, lambda *_: zero_number(shape.is_complex))
 
 
-class Gaussian(NamedTuple):
-    """A weighted component. Its means come one per antenna, and are found when asked for."""
+def groups(shape: Shape, antennas: Count) -> tuple[Span, ...]:
+    """The antennas that share a covariance: those of the signal subspace, and the rest."""
+    n = len(shape.spanning)
+    return (Span(0, n), Span(n, antennas - n)) if n else (Span(0, antennas),)
 
-    log_weight: Lanes
+
+class Gaussian(NamedTuple):
+    """The state on a group of antennas. Each has its own mean, which is found when asked for."""
+
+    antennas: Span
     covariance: Hermitian
     mean: Callable[[Count], Vector]
 
     def marginal(self, entries: Sequence[int]) -> "Gaussian":
         covariance = self.covariance.block(entries)
-        return Gaussian(self.log_weight, covariance, lambda r: picked(self.mean(r), entries))
+        return Gaussian(self.antennas, covariance, lambda r: picked(self.mean(r), entries))
+
+    def transformed(self, a: Matrix) -> "Gaussian":
+        covariance = self.covariance.transformed(a)
+        return Gaussian(self.antennas, covariance, lambda r: times(a, self.mean(r)))
 
 
-def prior(size: int, log_weight: Any) -> Gaussian:
-    return Gaussian(log_weight, identity(size), lambda _: (0,) * size)
+class Component(NamedTuple):
+    log_weight: Lanes
+    parts: tuple[Gaussian, ...]  # one for each group of antennas
+
+    def map(self, function: Callable[..., Gaussian], *arguments: Any) -> "Component":
+        return self._replace(parts=tuple(function(part, *arguments) for part in self.parts))
 
 
 class Mixture:
@@ -52,17 +67,29 @@ class Mixture:
 
     def __init__(self, shape: Shape, count: Count, antennas: Count) -> None:
         self.shape, self.antennas, self.size = shape, antennas, sum(shape.orders)
+        self.groups = groups(shape, antennas)
         self.log_weights = Table(lanes(0), count)
-        self.covariances = Table(zero_matrix(self.size, shape), count)
+        self.covariances = [Table(zero_matrix(self.size, shape), count) for _ in self.groups]
         self.means = Table(zero_vector(self.size), count, antennas)
 
-    def __getitem__(self, j: Any) -> Gaussian:
-        return Gaussian(self.log_weights[j], self.covariances[j], lambda r: self.means[j, r])
+    def __getitem__(self, j: Any) -> Component:
+        parts = (
+            Gaussian(group, covariances[j], lambda r: self.means[j, r])
+            for group, covariances in zip(self.groups, self.covariances, strict=True)
+        )
+        return Component(self.log_weights[j], tuple(parts))
 
-    def __setitem__(self, j: Count, component: Gaussian) -> None:
-        self.log_weights[j], self.covariances[j] = component.log_weight, component.covariance
-        for r in loop(self.antennas):
-            self.means[j, r] = component.mean(r)
+    def __setitem__(self, j: Count, component: Component) -> None:
+        self.log_weights[j] = component.log_weight
+        for covariances, part in zip(self.covariances, component.parts, strict=True):
+            covariances[j] = part.covariance
+        for part in component.parts:
+            for r in loop(part.antennas):
+                self.means[j, r] = part.mean(r)
+
+    def prior(self, log_weight: Any) -> Component:
+        parts = (Gaussian(g, identity(self.size), lambda _: (0,) * self.size) for g in self.groups)
+        return Component(log_weight, tuple(parts))
 
 
 class Leader(NamedTuple):

@@ -1,11 +1,12 @@
 """The channels at one time, given all the other samples: a mixture of pairs of components."""
 
 import math
+import operator
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import FORWARD, Shape
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, prior
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
 from hmmjoint._kernel.product import product, widen
 from hmmjoint._kernel.restart import restart_weight
 from hmmjoint._kernel.shortlist import Entry, Shortlist, split
@@ -62,10 +63,24 @@ class Pairing:
 
     def multiply(self, messages: Mixture, past: Stored, future: Stored) -> Index:
         """Fill in `pairs` from two messages, and return their number."""
+        if self.shape.spanning:
+            self._enter_subspace(messages, past, future)
         n_past, n_future = self._rank(messages, past, future)
         for slot in loop(self._shortlist.length.value):
             self._multiply(self._shortlist[slot], n_past, n_future, slot)
         return self._shortlist.length.value
+
+    def _enter_subspace(self, messages: Mixture, past: Stored, future: Stored) -> None:
+        """Both sides take the subspace of the one that knows it better."""
+        variances = (
+            sum(messages.covariances[-1][side.start][i, i] for i in self.shape.channels)
+            for side in (past, future)
+        )
+        leader = select(operator.lt(*variances), lanes(past.start), lanes(future.start))
+        self.evidence.aim(messages, Choice(leader))
+        for j in loop(past.length + future.length):
+            slot = select(j < past.length, past.start + j, future.start + j - past.length)
+            self.evidence.subspace.enter(messages.means, slot)
 
     def _multiply(self, entry: Entry, n_past: Index, n_future: Index, slot: Index) -> None:
         def take_mean(r: Count, mean: Vector) -> None:
@@ -76,16 +91,17 @@ class Pairing:
         past = self._states[Choice(j, n_past)]
         future = self._states[Choice(k + n_past, n_past + n_future)]
         future = self._rotated(future, Choice(turn, self._n_rotations), self.shape)
-        exact, covariance = product(past, future, self.shape, self.evidence.antennas, take_mean)
+        exact, covariances = product(past, future, self.shape, take_mean)
         log_weight = entry.log_weight
         if self._channels is not self._states:
             log_weight = select(log_weight > DEAD, log_weight - entry.score + exact, DEAD)
         self.pairs.log_weights[slot] = log_weight - self._shortlist.log_total.value
-        self.pairs.covariances[slot] = covariance
+        for table, covariance in zip(self.pairs.covariances, covariances, strict=True):
+            table[slot] = covariance
 
-    def _rotated(self, component: Gaussian, i: Any, shape: Shape) -> Gaussian:
+    def _rotated(self, component: Component, i: Any, shape: Shape) -> Component:
         turns = zip(self._rotations[i], shape.rotations, strict=True)
-        return rotated(component, tuple(r if order > 1 else 1 for r, order in turns), shape.owners)
+        return component.map(rotated, tuple(r if order > 1 else 1 for r, order in turns), shape.owners)
 
     def _rank(self, messages: Mixture, past: Stored, future: Stored) -> tuple[Index, Index]:
         """Shortlist the pairs, and return how many components each side has.
@@ -115,15 +131,17 @@ class Pairing:
     def _widen(self, messages: Mixture, side: Stored, j: Index, weight: Lanes, slot: Index) -> None:
         """Component `j` of one side or, past its end, the prior."""
         held = j < side.length
-        own, restart = messages[side.start + select(held, j, 0)], prior(messages.size, weight)
-        component = Gaussian(
-            select(held, own.log_weight, restart.log_weight),
-            select(held, own.covariance, restart.covariance),
-            lambda r: select(held, own.mean(r), restart.mean(r)),
-        )
+        own, restart = messages[side.start + select(held, j, 0)], messages.prior(weight)
+
+        def either(a: Gaussian, b: Gaussian) -> Gaussian:
+            covariance = select(held, a.covariance, b.covariance)
+            return Gaussian(a.antennas, covariance, lambda r: select(held, a.mean(r), b.mean(r)))
+
+        parts = tuple(map(either, own.parts, restart.parts))
+        component = Component(select(held, own.log_weight, restart.log_weight), parts)
         widen(component, self._states, slot)
         if self._channels is not self._states:
-            widen(component.marginal(self.shape.channels), self._channels, slot)
+            widen(component.map(Gaussian.marginal, self.shape.channels), self._channels, slot)
 
     def _score(self, n_past: Index, n_future: Index) -> Lanes:
         shape, i, greatest = self.shape.marginal, Variable(0), Variable(DEAD)
@@ -131,7 +149,7 @@ class Pairing:
             for turn in loop(index(self._n_rotations)):
                 future = self._rotated(self._channels[n_past + k], turn, shape)
                 for j in loop(n_past):
-                    score, _ = product(self._channels[j], future, shape, self.evidence.antennas)
+                    score, _ = product(self._channels[j], future, shape)
                     self._shortlist.scores[i.value] = score
                     greatest.value = maximum(score, greatest.value)
                     i.value += 1

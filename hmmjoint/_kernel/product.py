@@ -8,7 +8,7 @@ form is not.
 from collections.abc import Callable
 
 from hmmjoint._kernel.job import Shape
-from hmmjoint._kernel.mixture import Gaussian, Mixture
+from hmmjoint._kernel.mixture import Component, Gaussian, Mixture
 from hmmjoint._kernel.symmetry import turned_to
 from hmmjoint._simd.algebra import Hermitian, Vector, difference, factorised, identity
 from hmmjoint._simd.control import Variable, loop
@@ -16,48 +16,48 @@ from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tracing import Count, Index
 
 
-def widen(component: Gaussian, target: Mixture, slot: Index) -> None:
+def widen(component: Component, target: Mixture, slot: Index) -> None:
     """Divide by the root of the prior. With G = (I - P/2)^-1, that gives N(G m, P + P G P / 2).
 
     A merged component can be wider than the prior. The floor on the pivots then keeps G bounded.
     """
-    p, size = component.covariance, target.size
-    factors = factorised(identity(size).add_scaled(p, -0.5), least_pivot=0.5)
-    w = [factors.forward(p.column(j)) for j in range(size)]
-    target.covariances[slot] = Hermitian.of(
-        size, lambda i, j: factors.inner(w[i], w[j]) * 0.5 + p[i, j]
-    )
-    energy = Variable(0.0)
-    for r in loop(target.antennas):
-        z = factors.forward(component.mean(r))
-        energy.value = factors.inner(z, z, energy.value)
-        target.means[slot, r] = factors.backward(factors.divided(z))
-    log_mass = 0.5 * energy.value - factors.log_determinant * lanes(target.antennas)
-    target.log_weights[slot] = component.log_weight + log_mass
+    log_weight, size = Variable(component.log_weight), target.size
+    for (antennas, p, mean), covariances in zip(component.parts, target.covariances, strict=True):
+        factors = factorised(identity(size).add_scaled(p, -0.5), least_pivot=0.5)
+        w = [factors.forward(p.column(j)) for j in range(size)]
+        covariances[slot] = p.add_scaled(factors.inners(w, w), 0.5)
+        log_weight.value -= factors.log_determinant * lanes(antennas.length)
+        for r in loop(antennas):
+            z = factors.forward(mean(r))
+            log_weight.value += 0.5 * factors.inner(z, z).real
+            target.means[slot, r] = factors.backward(factors.divided(z))
+    target.log_weights[slot] = log_weight.value
 
 
 def product(
-    a: Gaussian,
-    b: Gaussian,
+    a: Component,
+    b: Component,
     shape: Shape,
-    antennas: Count,
     take_mean: Callable[[Count, Vector], None] | None = None,
-) -> tuple[Lanes, Hermitian]:
-    """The log-weight of the product of two widened components, and its channels' covariance.
+) -> tuple[Lanes, list[Hermitian]]:
+    """The log-weight of the product of two widened components, and its channels' covariances.
 
     With S = A + B for their covariances, the product has A S^-1 B, and its mean is that of `a` plus
     A S^-1 times the difference. `take_mean` is given the channels' mean on each antenna.
     """
-    b = turned_to(a, b, shape, antennas)
-    factors = factorised(a.covariance + b.covariance)
-    wa, wb = ([factors.forward(c.covariance.column(i)) for i in shape.channels] for c in (a, b))
-    misfit = Variable(factors.log_determinant * lanes(antennas))
-    for r in loop(antennas):
-        m = a.mean(r)
-        z = factors.forward(difference(b.mean(r), m))
-        misfit.value = factors.inner(z, z, misfit.value)
-        if take_mean:
-            rows = zip(wa, shape.channels, strict=True)
-            take_mean(r, tuple(factors.inner(w, z, m[i]) for w, i in rows))
-    covariance = Hermitian.of(len(wa), lambda i, j: factors.inner(wa[i], wb[j]))
-    return a.log_weight + b.log_weight - misfit.value, covariance
+    b = turned_to(a, b, shape)
+    misfit, covariances = Variable(0.0), []
+    for pair in zip(a.parts, b.parts, strict=True):
+        (antennas, p, own_mean), (_, q, other_mean) = pair
+        factors = factorised(p + q)
+        wa, wb = ([factors.forward(c.column(i)) for i in shape.channels] for c in (p, q))
+        misfit.value += factors.log_determinant * lanes(antennas.length)
+        for r in loop(antennas):
+            m = own_mean(r)
+            z = factors.forward(difference(other_mean(r), m))
+            misfit.value = factors.inner(z, z, misfit.value)
+            if take_mean:
+                rows = zip(wa, shape.channels, strict=True)
+                take_mean(r, tuple(factors.inner(w, z, m[i]) for w, i in rows))
+        covariances.append(factors.inners(wa, wb))
+    return a.log_weight + b.log_weight - misfit.value, covariances

@@ -37,8 +37,8 @@ def _unit_point(point: Lanes, n_users: int) -> Vector:
 
 
 def proposed(
-    covariance: Hermitian,
-    gram: Hermitian,
+    covariances: Sequence[Hermitian],
+    grams: Sequence[Hermitian],
     u: Vector,
     deviations: dict[int, Lanes],
     point: Lanes,
@@ -51,20 +51,19 @@ def proposed(
     """
     users: Sequence[int] = list(deviations)
     n, sigma = len(users), [deviations[k] * noise.heard for k in users]
-    normal = Hermitian.of(n, lambda i, j: gram[1 + users[j], 1 + users[i]] * (sigma[i] * sigma[j]))
-    drive = tuple(
-        sum_of_products((-1, *u), gram.column(1 + k)) * -s
-        for k, s in zip(users, sigma, strict=True)
-    )
-    # Errors in the Gaussian users' channels count as noise, in proportion to E|z|^2.
-    errors = [covariance[k, k] * (s * s) for k, s in zip(users, sigma, strict=True)]
-    others, energies = covariance.form(u, noise.variance), [lanes(1)] * n
+    energies = [lanes(1)] * n
     for _ in range(_ROUNDS):
-        t = sum_of_products(errors, energies, others)
-        factors = factorised(normal.add_scaled(identity(n), t))
+        precision, drive = identity(n), (0,) * n
+        for covariance, gram in zip(covariances, grams, strict=True):
+            normal = Hermitian.of(n, lambda i, j: gram[1 + users[j], 1 + users[i]] * (sigma[i] * sigma[j]))
+            pull = tuple(sum_of_products((-1, *u), gram.column(1 + k)) * -s for k, s in zip(users, sigma, strict=True))
+            errors = [covariance[k, k] * (s * s) for k, s in zip(users, sigma, strict=True)]
+            t = 1 / sum_of_products(errors, energies, covariance.form(u, noise.variance))
+            precision, drive = precision.add_scaled(normal, t), add_scaled(drive, pull, t)
+        factors = factorised(precision)
         whitened = factors.divided(factors.forward(drive))
         mean = factors.backward(whitened)
-        variances = [t * inverse for inverse in factors.inverse_pivots]
+        variances = factors.inverse_pivots
         energies = [abs2(z) + variance for z, variance in zip(mean, variances, strict=True)]
     axes = (phase(w) * sqrt(v) for w, v in zip(whitened, variances, strict=True))
     offset = tuple(x * axis for x, axis in zip(_unit_point(point, n), axes, strict=True))

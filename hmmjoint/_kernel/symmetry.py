@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hmmjoint._kernel.job import ANY_PHASE, Shape
-from hmmjoint._kernel.mixture import Gaussian, zero_number, zero_vector
+from hmmjoint._kernel.mixture import Component, Gaussian, zero_number, zero_vector
 from hmmjoint._simd.algebra import (
     Hermitian,
     Matrix,
@@ -21,7 +21,6 @@ from hmmjoint._simd.algebra import (
     conjugated,
     picked,
     sum_of_products,
-    times,
 )
 from hmmjoint._simd.control import fold, select
 from hmmjoint._simd.elementary import abs2, conj, dot, log, maximum, sqrt
@@ -78,7 +77,7 @@ def rotated(component: Gaussian, rotations: Vector, owners: Sequence[int]) -> Ga
     def mean(antenna: Any) -> Vector:
         return tuple(x * turn for x, turn in zip(component.mean(antenna), r, strict=True))
 
-    return Gaussian(component.log_weight, Hermitian.of(len(p), entry), mean)
+    return Gaussian(component.antennas, Hermitian.of(len(p), entry), mean)
 
 
 def nearest_unitary(overlap: Matrix) -> Matrix:
@@ -102,31 +101,30 @@ def nearest_unitary(overlap: Matrix) -> Matrix:
     return tuple(zip(*columns, strict=True))
 
 
-def turned_to(a: Gaussian, b: Gaussian, shape: Shape, antennas: Count) -> Gaussian:
+def turned_to(a: Component, b: Component, shape: Shape) -> Component:
     """`b`, with its Gaussian users' channels at the phase or in the mixture that best fits `a`."""
     free = [k for k, order in enumerate(shape.rotations) if order == ANY_PHASE]
     for users in [free] if shape.mixed else [[k] for k in free]:
-        b = _mixed_to_fit(a, b, users, shape, antennas)
+        b = _mixed_to_fit(a, b, users, shape)
     return b
 
 
-def _mixed_to_fit(
-    a: Gaussian, b: Gaussian, users: Sequence[int], shape: Shape, antennas: Count
-) -> Gaussian:
+def _mixed_to_fit(a: Component, b: Component, users: Sequence[int], shape: Shape) -> Component:
     """The best unitary mixture stands for all of them. Laplace's method gives it its weight."""
     entries, n = picked(shape.channels, users), len(users)
 
-    def add_antenna(total: Matrix, r: Count) -> Matrix:
-        own, other = picked(a.mean(r), entries), conjugated(picked(b.mean(r), entries))
-        return tuple(add_scaled(row, other, m) for row, m in zip(total, own, strict=True))
+    def add_antenna(own: Gaussian, other: Gaussian, total: Matrix, r: Count) -> Matrix:
+        column, row = picked(own.mean(r), entries), conjugated(picked(other.mean(r), entries))
+        return tuple(add_scaled(sums, row, m) for sums, m in zip(total, column, strict=True))
 
-    overlap = fold(antennas, (zero_vector(n),) * n, add_antenna)
+    overlap: Matrix = (zero_vector(n),) * n
+    for own, other in zip(a.parts, b.parts, strict=True):
+        overlap = fold(own.antennas, overlap, functools.partial(add_antenna, own, other))
     u = nearest_unitary(overlap)
     fit: Any = sum(dot(overlap[i][j], u[i][j]) for i in range(n) for j in range(n))
-    spread = sum(a.covariance[i, i] + b.covariance[i, i] for i in entries)
+    spread = sum(c.parts[0].covariance[i, i] for c in (a, b) for i in entries)
     log_weight = b.log_weight - n * n / 2 * log(1 + 4 * math.pi * fit / spread)
-    t = _on_states(u, users, shape)
-    return Gaussian(log_weight, b.covariance.transformed(t), lambda r: times(t, b.mean(r)))
+    return b._replace(log_weight=log_weight).map(Gaussian.transformed, _on_states(u, users, shape))
 
 
 def _on_states(u: Matrix, users: Sequence[int], shape: Shape) -> Matrix:

@@ -128,6 +128,10 @@ class Factors(NamedTuple):
         """start + u^H D^-1 v. With u and v from `forward`, that is an inner product under P^-1."""
         return sum_of_products(conjugated(self.divided(u)), v, start)
 
+    def inners(self, us: Sequence[Vector], vs: Sequence[Vector]) -> Hermitian:
+        """The matrix of `inner` products, where that is Hermitian."""
+        return Hermitian.of(len(us), lambda i, j: self.inner(us[i], vs[j]))
+
     @property
     def log_determinant(self) -> Lanes:
         threes = (self.pivots[i : i + 3] for i in range(0, len(self.pivots), 3))  # stay in range

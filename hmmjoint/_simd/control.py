@@ -5,7 +5,7 @@ A symbol that is made inside a loop or branch is lost at its end: put it in a `V
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -42,13 +42,20 @@ class Variable(Generic[T]):
             emit().store(leaf.value, slot)
 
 
-def loop(count: Count) -> Iterator[Any]:
-    """Count from 0. A Python number of turns is unrolled."""
-    if isinstance(count, int):
+class Span(NamedTuple):
+    start: Count
+    length: Count
+
+
+def loop(count: Count | Span) -> Iterator[Any]:
+    """Count from 0, or over a span. A Python number of turns is unrolled."""
+    if isinstance(count, Span):
+        yield from (count.start + i for i in loop(count.length))
+    elif isinstance(count, int):
         yield from range(count)
-        return
-    with cgutils.for_range(emit(), count.value) as turn:
-        yield type(count)(turn.index)
+    else:
+        with cgutils.for_range(emit(), count.value) as turn:
+            yield type(count)(turn.index)
 
 
 @contextlib.contextmanager
@@ -93,7 +100,7 @@ def any_lane(mask: Mask) -> Condition:
     return Condition(emit().icmp_unsigned("!=", emit().bitcast(mask.value, word), word(0)))
 
 
-def fold(count: Count, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
+def fold(count: Count | Span, initial: Any, step: Callable[[Any, Any], Any]) -> Any:
     """Apply total = step(total, i) for each i, from the `initial` total."""
     total = Variable(initial)
     for i in loop(count):

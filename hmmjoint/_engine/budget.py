@@ -15,7 +15,6 @@ import numpy as np
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.tracking import least_covariance, tracking_of
 from hmmjoint._kernel.job import Budget
-from hmmjoint._kernel.proposal import POINTS_PER_USER
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
@@ -65,7 +64,7 @@ def _least_distance(user: User) -> float:
 
 
 def _hypotheses(link: Link) -> int:
-    hypotheses = math.prod(len(user.constellation.points) or POINTS_PER_USER for user in link.users)
+    hypotheses = math.prod(len(user.constellation.points) or 1 for user in link.users)
     if hypotheses > MAX_HYPOTHESES:
         raise ValueError(
             f"the users' constellations make {hypotheses:,} combinations of symbols, and the limit"

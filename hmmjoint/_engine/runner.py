@@ -103,9 +103,11 @@ class _Call:
         )
         rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
         mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
-        spanning = tuple(k for k, g in enumerate(gaussian) if g or not any(gaussian))
-        if len(spanning) >= self.link.antennas or not is_complex:
-            spanning = ()
+        import os
+        spanning = tuple(x for x in (tuple(k for k, g in enumerate(gaussian) if g == kind) for kind in (True, False)) if x)
+        if any(gaussian) and os.environ.get("TWOG"): spanning = spanning[:1]
+        while spanning and (sum(map(len, spanning)) >= self.link.antennas or not is_complex):
+            spanning = spanning[:-1]
         return Shape(self.tracking.orders, rotations, gaussian, mixed, spanning, is_complex)
 
     def _symmetries(self) -> Symmetries:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from hmmjoint._kernel.evidence import Evidence, combinations
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_matrix
-from hmmjoint._kernel.proposal import POINTS_PER_USER, proposed
+from hmmjoint._kernel.gaussian_users import GaussianUsers
+from hmmjoint._kernel.kalman import Kalman
 from hmmjoint._kernel.shortlist import Shortlist, split
 from hmmjoint._simd.algebra import (
     Hermitian,
@@ -34,19 +35,16 @@ class Child(NamedTuple):
 
 
 class Branching:
-    """The children of `parents`, numbered by parent, then each user's label, then the point.
-
-    The points are those of the Gaussian users' rule.
-    """
+    """The children of `parents`, numbered by parent and then by each user's label."""
 
     def __init__(
         self, parents: Mixture, n_parents: Count, evidence: Evidence, limit: Index
     ) -> None:
         self.parents, self.evidence, self.shape = parents, evidence, parents.shape
-        self._gaussian = [k for k, is_gaussian in enumerate(self.shape.gaussian) if is_gaussian]
-        self._n_points = index(POINTS_PER_USER * len(self._gaussian)) if self._gaussian else 1
+        self._kalman = Kalman(evidence, self.shape.channels)
+        self._gaussian = GaussianUsers(evidence, self.shape) if any(self.shape.gaussian) else None
         most: list[Any] = [user.most for user in evidence.users]
-        self.capacity = math.prod(most, start=n_parents * self._n_points)
+        self.capacity = math.prod(most, start=n_parents)
         gram = zero_matrix(1 + len(most), self.shape)
         self._grams = Table((gram,) * len(parents.groups), n_parents)
         self.shortlist = Shortlist(self.capacity, limit)
@@ -54,9 +52,9 @@ class Branching:
 
     @property
     def radices(self) -> list[Any]:
-        """How many labels each user has now, and how many points there are."""
+        """How many labels each user has now."""
         users = zip(self.evidence.users, self.shape.gaussian, strict=True)
-        return [1 if gaussian else user.count for user, gaussian in users] + [self._n_points]
+        return [1 if gaussian else user.count for user, gaussian in users]
 
     @property
     def n_hypotheses(self) -> Index:
@@ -67,31 +65,23 @@ class Branching:
             parent = index(parent) * radix + digit
         return index(parent)
 
-    def _hypothesis(
-        self, parent: Component, grams: Sequence[Hermitian], labels: Sequence[Any], point: Any
-    ) -> tuple[Vector, Any]:
-        """The symbols, and the log-weight of the point."""
-        users, noise = self.evidence.users, self.evidence.noise
-        u = tuple(user.symbols[label] for user, label in zip(users, labels, strict=True))
-        if not self._gaussian:
-            return u, 0
-        deviations = {k: users[k].deviation.value for k in self._gaussian}
-        channels = [part.covariance.block(self.shape.channels) for part in parent.parts]
-        return proposed(channels, grams, u, deviations, lanes(point), noise)
+    def _symbols(self, labels: Sequence[Any]) -> Vector:
+        return tuple(user.symbols[l] for user, l in zip(self.evidence.users, labels, strict=True))
+
+    def _log_density(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Lanes:
+        if self._gaussian:
+            return self._gaussian.log_density(parent, grams, u)
+        noise, parts = self.evidence.noise.variance, zip(parent.parts, grams, strict=True)
+        return sum(self._kalman.log_density(part, gram, u, noise) for part, gram in parts)
 
     def weigh(self, j: Index, likelihoods: Table | None = None) -> None:
         """Score the children of parent `j`, less pi^-antennas. `likelihoods` omits their priors."""
-        parent, e, (noise, heard) = self.parents[j], self.evidence, self.evidence.noise
+        parent, e = self.parents[j], self.evidence
         parts = parent.map(Gaussian.marginal, self.shape.channels).parts
         self._grams[j] = grams = tuple(map(self._gram, parts))
         i = Variable(j * self.n_hypotheses)
-        for *labels, point in combinations(self.radices):
-            u, log_weight = self._hypothesis(parent, grams, labels, point)
-            score = parent.log_weight + log_weight
-            for part, gram in zip(parts, grams, strict=True):
-                s = maximum(part.covariance.form(u, noise), noise)
-                miss = gram.form((-1, *u))  # the sum of |y - u . m|^2
-                score = score - miss * (heard / s) - (heard * part.antennas.length) * log(s)
+        for labels in combinations(self.radices):
+            score = parent.log_weight + self._log_density(parent, grams, self._symbols(labels))
             if likelihoods is not None:
                 likelihoods[i.value] = score
             score += sum(user.log_priors[l] for user, l in zip(e.users, labels, strict=True))
@@ -121,27 +111,13 @@ class Branching:
             for radix in reversed(self.radices):
                 rest, digit = split(rest, radix) if isinstance(radix, Index) else (rest, 0)
                 digits.insert(0, digit)
-            j, labels = Choice(rest, n_parents), zip(digits, self.radices[:-1], strict=False)
+            j, labels = Choice(rest, n_parents), zip(digits, self.radices, strict=True)
             chosen = [Choice(l, n) if isinstance(l, Lanes) else l for l, n in labels]
             log_weight = entry.log_weight - self.shortlist.log_total.value
             parent = self.parents[j]._replace(log_weight=log_weight)
-            u, _ = self._hypothesis(parent, self._grams[j], chosen, digits[-1])
-            yield slot, Child(parent.map(self._updated, u), u)
-
-    def _updated(self, parent: Gaussian, u: Vector) -> Gaussian:
-        """The Kalman update."""
-        p, entries, (noise, heard) = parent.covariance, self.shape.channels, self.evidence.noise
-        k = tuple(sum_of_products((p[i, c] for c in entries), conjugated(u)) for i in range(len(p)))
-        precision = heard / maximum(sum_of_products(u, picked(k, entries), noise).real, noise)
-        gain = scaled(k, precision)
-        shrunk, least = p.add_outer(scaled(gain, -1.0), k), noise * precision
-
-        def entry(i: int, j: int) -> Any:  # rounding must not take a variance below its bound
-            return maximum(shrunk[i, i], p[i, i] * least) if i == j else shrunk[i, j]
-
-        def mean(r: Count) -> Vector:
-            m = parent.mean(r)
-            residual = sum_of_products((-x for x in u), picked(m, entries), self.evidence.y(r))
-            return add_scaled(m, gain, residual)
-
-        return Gaussian(parent.antennas, Hermitian.of(len(p), entry), mean)
+            u = self._symbols(chosen)
+            if self._gaussian:
+                yield slot, Child(*self._gaussian.updated(parent, self._grams[j], u))
+            else:
+                noise = self.evidence.noise.variance
+                yield slot, Child(parent.map(self._kalman.updated, u, noise), u)

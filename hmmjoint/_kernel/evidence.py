@@ -106,7 +106,7 @@ class Evidence:
         self.job, self.antennas = job, antennas
         self.subspace = Subspace(shape, antennas)
         self._received = Table(zero_vector(1), 1, antennas)  # 0 where missing
-        self._y = Table(zero_vector(1), 1, antennas) if shape.spanning else self._received
+        self._y = Table(zero_vector(1), 1, antennas) if shape.subspaces else self._received
         self.users = [Candidates(sender, shape) for sender in job.senders]
         self._heard, self._variance = Variable(1.0), Variable(1.0)
 
@@ -121,7 +121,7 @@ class Evidence:
     def aim(self, mixture: Mixture, j: Count) -> None:
         """Take the signal subspace from component `j`."""
         if self._y is not self._received:
-            self.subspace.aim(mixture, j, self._received)
+            self.subspace.aim(mixture, j, self._received, self.job.budget.knobs[6])
             for r in loop(self.antennas):
                 self._y[0, r] = self._received[0, r]
             self.subspace.enter(self._y, 0)

@@ -66,10 +66,22 @@ class Filter:
             self._merger.children[slot] = child.component
         self._reduce(shortlist.length.value, limit)
         for k in loop(self.count.value):
-            subspace.leave(self._reduced.means, k)
             self.message[k] = self._reduced[k].map(self._predicted, way)
+            if branching._gaussian and self.shape.subspaces:
+                self._leak(k)
+            subspace.leave(self.message.means, k)
             self.message.log_weights[k] += log(lanes(1 - self.job.break_probability))
         return shortlist.log_total.value
+
+    def _leak(self, k):
+        from hmmjoint._simd.control import fold
+        from hmmjoint._simd.elementary import abs2
+        new, old, es = self.message, self._reduced, self._branching._gaussian.entries
+        size = fold(new.groups[0], 0.0, lambda t, r: t + sum(abs2(new.means[k,r][i])+new.covariances[0][k][i,i] for i in es))
+        for g in range(1,len(new.groups)):
+            moved = fold(new.groups[g], 0.0, lambda t, r: t + sum(abs2(new.means[k,r][i]-old.means[k,r][i]) for i in es))
+            share = minimum(moved/size*self.job.budget.knobs[5]/lanes(new.groups[g].length), 0.5)
+            new.covariances[g][k] = (new.covariances[g][k]*(1-share)).add_scaled(new.covariances[0][k], share)
 
     def _weigh(self) -> Index:
         """Score the children of every component, and then of the prior if a lane needs it.
@@ -80,6 +92,8 @@ class Filter:
         branching.greatest.value = DEAD
         with repeat() as only_while:
             before = branching.greatest.value
+            if branching._gaussian:
+                branching._gaussian.fix_phases(self.message, j.value)
             branching.weigh(j.value)
             restarted = (branching.greatest.value > before) & (j.value == self.count.value)
             self.risk.value = select(restarted, NEW_LOCK_RISK, self.risk.value)

@@ -24,7 +24,7 @@ class Shape(NamedTuple):
     rotations: tuple[int, ...]  # how many rotations of its channel one component stands for
     gaussian: tuple[bool, ...]  # whether its symbols are Gaussian
     mixed: bool  # whether any unitary mixture of the `ANY_PHASE` users is as likely as they are
-    spanning: tuple[int, ...]  # the users whose channels span the signal subspace, if there is one
+    subspaces: tuple[tuple[int, ...], ...]  # for each, the users whose channels span it
     is_complex: bool  # otherwise real and imaginary parts share a real covariance
 
     @property
@@ -98,6 +98,7 @@ class Budget(NamedTuple):
     merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
     restart: Any = 0.0  # the weight of the prior in a message
     merge: Any = True  # or else prune
+    knobs: Any = (.1,2.,.2,1.,.65,2.,.002,0.)
 
 
 class Sweep(NamedTuple):

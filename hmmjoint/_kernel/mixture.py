@@ -5,6 +5,7 @@ subspace, they are in two groups with a covariance each. A lane that needs fewer
 dead ones, of log-weight -inf.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -34,8 +35,8 @@ def zero_matrix(size: int, shape: Shape) -> Hermitian:
 
 def groups(shape: Shape, antennas: Count) -> tuple[Span, ...]:
     """The antennas that share a covariance: those of the signal subspace, and the rest."""
-    n = len(shape.spanning)
-    return (Span(0, n), Span(n, antennas - n)) if n else (Span(0, antennas),)
+    edges: list[Any] = [*itertools.accumulate(map(len, shape.subspaces), initial=0), antennas]
+    return tuple(Span(start, end - start) for start, end in itertools.pairwise(edges))
 
 
 class Gaussian(NamedTuple):

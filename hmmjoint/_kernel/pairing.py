@@ -63,7 +63,7 @@ class Pairing:
 
     def multiply(self, messages: Mixture, past: Stored, future: Stored) -> Index:
         """Fill in `pairs` from two messages, and return their number."""
-        if self.shape.spanning:
+        if self.shape.subspaces:
             self._enter_subspace(messages, past, future)
         n_past, n_future = self._rank(messages, past, future)
         for slot in loop(self._shortlist.length.value):

@@ -25,17 +25,17 @@ class Subspace:
     """A unitary change of coordinates, as one Householder reflection for each spanning user."""
 
     def __init__(self, shape: Shape, antennas: Count) -> None:
-        self._entries = picked(shape.channels, shape.spanning)
+        self._entries = picked(shape.channels, sum(shape.subspaces, ()))
         self._spans = [Span(i, antennas - i) for i in range(len(self._entries))]
         self._normals = [Table((zero_number(),), 1, antennas) for _ in self._entries]
 
-    def aim(self, mixture: Mixture, j: Index, y: Table) -> None:
+    def aim(self, mixture: Mixture, j: Index, y: Table, eps) -> None:
         """At the means of component `j`. As far as they are unknown, the sample stands in."""
         variances = mixture.covariances[-1]
         for i, (entry, normal) in enumerate(zip(self._entries, self._normals, strict=True)):
             variance = variances[j][entry, entry]
             for r in loop(mixture.antennas):
-                normal[0, r] = (mixture.means[j, r][entry] + y[0, r][0] * variance,)
+                normal[0, r] = (mixture.means[j, r][entry] + y[0, r][0] * (variance*eps),)
             for earlier in range(i):
                 self._reflect(earlier, normal, 0)
             self._make_normal(i)

@@ -84,7 +84,7 @@ def automatic(link: Link) -> Budget:
     return Budget(
         components=components,
         children=min(components * max(math.isqrt(hypotheses), 4), _MOST_CHILDREN),
-        pairs=3 * components,
+        pairs=components,
         tolerance=tolerance,
         merge_cost=merge_cost * math.sqrt(min(rate / _COMMON_ERRORS, 1)),
         restart=_RESTART * tolerance,

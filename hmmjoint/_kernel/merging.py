@@ -14,7 +14,7 @@ from hmmjoint._simd.elementary import abs2, conj, exp, log, minimum, sqrt
 from hmmjoint._simd.lanes import Lanes, Mask, add_product, lanes
 from hmmjoint._simd.records import filled
 from hmmjoint._simd.tables import Choice, Table
-from hmmjoint._simd.tracing import Count, Index
+from hmmjoint._simd.tracing import Count, Index, index
 
 _WIDEST, _RESOLVED = 100.0, 1e4  # a variance and a second moment, over the prior's
 
@@ -40,6 +40,7 @@ class Merger:
         n, self.job, self.shape, self.antennas = job.budget.children, job, shape, antennas
         self.children = Mixture(shape, n, antennas)
         self._roots, self._shares, self._energies = (Table(lanes(0), n) for _ in range(3))
+        self._members = Table(index(0), n)
         overlaps = tuple(map(zero_overlap, shape.rotations))
         self._nearest = Table(Nearest(lanes(0), lanes(0), overlaps), n)
         self._seed = Table(zero_vector(self.children.size), antennas)
@@ -141,25 +142,27 @@ class Merger:
 
     def _match_moments(self, count: Index, k: Index, merged: Mixture) -> None:
         """One component for cluster `k`."""
-        mass = Variable(0.0)
+        mass, n_members = Variable(0.0), Variable(0)
         for c in loop(count):
-            self._shares[c] = select(self._nearest[c].seed == k, abs2(self._roots[c]), 0)
-            mass.value += self._shares[c]
+            share = select(self._nearest[c].seed == k, abs2(self._roots[c]), 0)
+            mass.value += share
+            self._members[n_members.value], self._shares[n_members.value] = c, share
+            n_members.value += index(any_lane(share > 0))
         merged.log_weights[k] = select(mass.value > 0, log(mass.value), DEAD)
         for group in range(len(merged.groups)):
-            self._match_group(count, k, merged, group, mass.value)
+            self._match_group(n_members.value, k, merged, group, mass.value)
 
     def _match_group(self, count: Index, k: Index, merged: Mixture, g: int, mass: Lanes) -> None:
         """The spread of the means is averaged over a group's antennas."""
         moments, means, shares = self.children.covariances[g], self.children.means, self._shares
         alive, antennas = mass > 0, merged.groups[g]
         scale = select(alive, 1 / mass, 0)
-        second = fold(count, moments.like, lambda p, c: p.add_scaled(moments[c], shares[c])) * scale
+        second = fold(count, moments.like, lambda p, c: p.add_scaled(moments[self._members[c]], shares[c])) * scale
         moment = Variable(second)
         for r in loop(antennas):
             total = Variable(means.like)
             for c in loop(count):
-                total.value = add_scaled(total.value, means[c, r], shares[c])
+                total.value = add_scaled(total.value, means[self._members[c], r], shares[c])
             merged.means[k, r] = m = scaled(total.value, scale)
             moment.value = moment.value.add_outer(scaled(m, -1 / lanes(antennas.length)), m)
         for i in range(merged.size):  # a wild sample leaves only rounding errors

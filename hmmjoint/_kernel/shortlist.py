@@ -64,6 +64,7 @@ class Shortlist:
         least = select(threshold > 0, greatest + log(threshold), _BARELY_ALIVE)
         self._least.value, self.log_total.value = least, greatest + log(total)
         length, owed, gap = Variable(0.0), Variable(threshold * (_MEAN_GAP / 2)), Variable(0.0)
+        n_taken = Variable(0)
         for n in loop(n_live):
             i = self._live[n]
             score = self.scores[i]
@@ -74,8 +75,13 @@ class Shortlist:
             owed.value += select(due, threshold * (1 + gap.value), 0)
             turned = gap.value + _GOLDEN
             gap.value = select(due, turned - floor(turned), gap.value)
-            self._chosen[Choice(length.value)] = i
-            length.value = minimum(length.value + select(heavy | due, 1.0, 0), self.limit)
+            # These overwrite entries that have been read.
+            self._live[n_taken.value] = i
+            self._weights[n_taken.value] = select(heavy | due, 1.0, 0)
+            n_taken.value += index(any_lane(heavy | due))
+        for n in loop(n_taken.value):
+            self._chosen[Choice(length.value)] = self._live[n]
+            length.value = minimum(length.value + self._weights[n], self.limit)
         self._finish(length.value)
 
     def take_heaviest(self, count: Index, greatest: Lanes, limit: Index) -> None:

@@ -83,7 +83,7 @@ def automatic(link: Link) -> Budget:
     merge_cost = _MERGE_COST * (_NARROWEST_GAP / gap) ** 1.5
     return Budget(
         components=components,
-        children=min(components * max(math.isqrt(hypotheses), 4), _MOST_CHILDREN),
+        children=min(components * max(round(0.7 * math.sqrt(hypotheses)), 4), _MOST_CHILDREN),
         pairs=components,
         tolerance=tolerance,
         merge_cost=merge_cost * math.sqrt(min(rate / _COMMON_ERRORS, 1)),

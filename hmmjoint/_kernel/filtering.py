@@ -4,7 +4,7 @@ from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Mixture, zero_number
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_number
 from hmmjoint._kernel.restart import NEW_LOCK_RISK, restart_weight, risk_after
 from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix
@@ -34,16 +34,26 @@ class Filter:
 
     def copy(self, target: Mixture, start: Count, spelled_out: Condition) -> Index:
         """Write the message from slot `start`, perhaps with user 0's rotations, and count it."""
-        turns, count = self.job.phase.rotations, self.count.value
-        n, others = select(spelled_out, turns.shape[0], 1), (1,) * len(self.shape.orders)
+        count, n = self.count.value, select(spelled_out, self.job.phase.rotations.shape[0], 1)
         for back in loop(n):  # the target may be the message itself
             i = n - 1 - back
-            turn = conformed(zero_number(self.shape.is_complex), turns[i])
             for j in loop(count):
-                component = self.message[j].map(rotated, (turn, *others), self.shape.owners)
-                log_weight = component.log_weight - log(lanes(n))
-                target[start + i * count + j] = component._replace(log_weight=log_weight)
+                target[start + i * count + j] = self._turned(j, i, -log(lanes(n)))
         return n * count
+
+    def allow_slip(self) -> None:
+        """Add the first component's rotations at a small weight, for a pilot to judge."""
+        slip = lanes(self.job.budget.restart * self.job.budget.knobs[9])
+        for i in loop(select(any_lane(slip > 0), self.job.phase.rotations.shape[0] - 1, 0)):
+            self.message[self.count.value] = self._turned(0, i + 1, log(slip))
+            self.count.value += 1
+
+    def _turned(self, j: Count, i: Index, log_factor: Lanes) -> Component:
+        """Component `j` at user 0's rotation `i`, with its weight scaled."""
+        turn = conformed(zero_number(self.shape.is_complex), self.job.phase.rotations[i])
+        turns = (turn, *(1,) * len(self.shape.orders))
+        component = self.message[j].map(rotated, turns, self.shape.owners)
+        return component._replace(log_weight=component.log_weight + log_factor)
 
     def step(self, way: Index, limit: Index) -> Lanes:
         """Take in the evidence, keep up to `limit` components, and move on one symbol.

@@ -98,7 +98,7 @@ class Budget(NamedTuple):
     merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
     restart: Any = 0.0  # the weight of the prior in a message
     merge: Any = True  # or else prune
-    knobs: Any = (.3,2.,.2,1.,.65,2.,.002,0.,1.,0.)
+    knobs: Any = (.3,2.,.2,1.,.65,2.,.002,0.,1.,5.)
 
 
 class Sweep(NamedTuple):

@@ -5,7 +5,7 @@ from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_number
-from hmmjoint._kernel.restart import NEW_LOCK_RISK, restart_weight, risk_after
+from hmmjoint._kernel.restart import NEW_LOCK_RISK, exchanged, restart_weight, risk_after, slip_weight, slipping_users
 from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
@@ -21,7 +21,7 @@ class Filter:
 
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
-        room = self.job.room + 1  # the last is for the prior
+        room = self.job.room + 1 + self.job.phase.rotations.shape[0] * len(slipping_users(shape))
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
@@ -38,21 +38,13 @@ class Filter:
         for back in loop(n):  # the target may be the message itself
             i = n - 1 - back
             for j in loop(count):
-                target[start + i * count + j] = self._turned(j, i, -log(lanes(n)))
+                target[start + i * count + j] = self._turned(self.message[j], i, -log(lanes(n)))
         return n * count
 
-    def allow_slip(self) -> None:
-        """Add the first component's rotations at a small weight, for a pilot to judge."""
-        slip = lanes(self.job.budget.restart * self.job.budget.knobs[9])
-        for i in loop(select(any_lane(slip > 0), self.job.phase.rotations.shape[0] - 1, 0)):
-            self.message[self.count.value] = self._turned(0, i + 1, log(slip))
-            self.count.value += 1
-
-    def _turned(self, j: Count, i: Index, log_factor: Lanes) -> Component:
-        """Component `j` at user 0's rotation `i`, with its weight scaled."""
+    def _turned(self, component: Component, i: Index, log_factor: Lanes) -> Component:
+        """At user 0's rotation `i`, and with its weight scaled."""
         turn = conformed(zero_number(self.shape.is_complex), self.job.phase.rotations[i])
-        turns = (turn, *(1,) * len(self.shape.orders))
-        component = self.message[j].map(rotated, turns, self.shape.owners)
+        component = component.map(rotated, (turn, *(1,) * len(self.shape.orders)), self.shape.owners)
         return component._replace(log_weight=component.log_weight + log_factor)
 
     def step(self, way: Index, limit: Index) -> Lanes:
@@ -94,27 +86,40 @@ class Filter:
             new.covariances[g][k] = (new.covariances[g][k]*(1-share)).add_scaled(new.covariances[0][k], share)
 
     def _weigh(self) -> Index:
-        """Score the children of every component, and then of the prior if a lane needs it.
+        """Score the children of every component, and then of any ways to recover from a wrong lock.
 
         Returns the number of parents.
         """
-        branching, e, j = self._branching, self.evidence, Variable(0)
+        branching, j, n_parents = self._branching, Variable(0), Variable(self.count.value)
         branching.greatest.value = DEAD
         with repeat() as only_while:
             before = branching.greatest.value
             if branching._gaussian:
                 branching._gaussian.fix_phases(self.message, j.value)
             branching.weigh(j.value)
-            restarted = (branching.greatest.value > before) & (j.value == self.count.value)
-            self.risk.value = select(restarted, NEW_LOCK_RISK, self.risk.value)
+            recovered = (branching.greatest.value > before) & (j.value >= self.count.value)
+            self.risk.value = select(recovered, NEW_LOCK_RISK, self.risk.value)
             j.value += 1
-            weight = Variable(DEAD)
             with when(j.value == self.count.value):
-                best = branching.greatest.value + log(lanes(branching.n_hypotheses))
-                weight.value = restart_weight(e, -e.energy - best, lanes(e.job.budget.tolerance))
-                self.message[j.value] = self.message.prior(weight.value)
-            only_while((j.value < self.count.value) | any_lane(weight.value > DEAD))
-        return j.value
+                self._add_recoveries(n_parents)
+            only_while(j.value < n_parents.value)
+        return n_parents.value
+
+    def _add_recoveries(self, count: Variable) -> None:
+        """Each is left out unless some lane needs it."""
+        branching, e, message = self._branching, self.evidence, self.message
+        best = branching.greatest.value + log(lanes(branching.n_hypotheses))
+        weight = restart_weight(e, -e.energy - best, lanes(e.job.budget.tolerance))
+        with when(any_lane(weight > DEAD)):
+            message[count.value] = message.prior(weight)
+            count.value += 1
+        with when(e.users[0].is_pilot.value):
+            weight = slip_weight(e, message[0], self.shape, best)
+            for i in loop(select(any_lane(weight > DEAD), self.job.phase.rotations.shape[0], 0)):
+                for user in slipping_users(self.shape):
+                    slipped = exchanged(message[0], user, e, self.shape)
+                    message[count.value] = self._turned(slipped, i, weight)
+                    count.value += 1
 
     def _reduce(self, n_children: Index, limit: Index) -> None:
         merges, noise = any_lane(self.job.budget.tolerance > 0), self.evidence.noise.variance

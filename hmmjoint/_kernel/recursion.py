@@ -78,8 +78,6 @@ class _Recursion:
             self.evidence.list_candidates(rows, t, forward | job.backward_assumes)
             with when(unknown & self.evidence.users[0].is_pilot.value):
                 f.count.value = f.copy(f.message, 0, unknown)
-            with when(~unknown & self.evidence.users[0].is_pilot.value):
-                f.allow_slip()
             self.evidence.pool_duplicates(t, sweep.way)
             is_last = (i == length - 1) & (sweep.target == NO_MESSAGE)
             term = f.step(sweep.way, select(is_last, 1, job.budget.components))

@@ -5,9 +5,11 @@ costs nothing, until the prior explains something far better than the message do
 """
 
 from hmmjoint._kernel.evidence import Evidence
-from hmmjoint._kernel.mixture import DEAD
-from hmmjoint._simd.control import select
-from hmmjoint._simd.elementary import abs2, log, maximum, sqrt
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian
+from hmmjoint._kernel.job import Shape
+from hmmjoint._simd.algebra import Vector, scaled, sum_of_products
+from hmmjoint._simd.control import Variable, loop, select
+from hmmjoint._simd.elementary import abs2, log, maximum, minimum, sqrt
 from hmmjoint._simd.lanes import Lanes, Operand, lanes
 
 # A lock that has yet to meet some pilots may have the wrong phase, or the users exchanged.
@@ -31,6 +33,50 @@ def restart_weight(evidence: Evidence, log_odds: Lanes, least: Lanes, risk: Oper
     lost = abs2(loudness) * _log_or_dead(job.budget.restart) + risk
     log_weight = maximum(lost, _log_or_dead(job.break_probability))
     return select(log_weight + log_odds > log(least), log_weight, DEAD)
+
+
+def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes) -> Lanes:
+    """The log-weight of a slip of the `first` component, or `DEAD` where this pilot needs none.
+
+    That is where the `best` log-density is not far below that of a sample which fits.
+    """
+    budget, noise, fit = evidence.job.budget, evidence.noise, 0
+    powers = [abs2(lanes(user.sender.pattern.amplitude)) for user in evidence.users]
+    for part in first.parts:
+        errors = (part.covariance[i, i] for i in shape.channels)
+        variance = sum_of_products(powers, errors, noise.variance)
+        fit -= (1 + log(variance)) * part.antennas.length
+    log_weight = _log_or_dead(budget.restart * budget.knobs[9])
+    return select(log_weight + fit * noise.heard - best > log(lanes(budget.tolerance)), log_weight, DEAD)
+
+
+def slipping_users(shape: Shape) -> list[int]:
+    """Those whose channel a filter might take for user 0's: itself, and any like it with no pilots."""
+    others = enumerate(zip(shape.orders, shape.rotations, strict=True))
+    return [0, *(k for k, (order, n) in others if k and order == shape.orders[0] and n > 1)]
+
+
+def exchanged(component: Component, user: int, evidence: Evidence, shape: Shape) -> Component:
+    """With the signals of user 0 and another user in each other's place.
+
+    It loses weight as far as that fits their powers worse.
+    """
+    if user == 0:
+        return component
+    own, other = (evidence.users[k].sender.pattern.amplitude for k in (0, user))
+    start, order, ratio = shape.channels[user], shape.orders[0], lanes(other / own)
+
+    def swapped(m: Vector) -> Vector:
+        mine, theirs = scaled(m[start : start + order], ratio), scaled(m[:order], 1 / ratio)
+        return mine + m[order:start] + theirs + m[start + order :]
+
+    log_odds = Variable(0.0)
+    for part in component.parts:
+        for r in loop(part.antennas):
+            m = part.mean(r)
+            log_odds.value += sum(abs2(m[i]) - abs2(swapped(m)[i]) for i in (0, start))
+    moved = component.map(lambda part: part._replace(mean=lambda r: swapped(part.mean(r))))
+    return moved._replace(log_weight=component.log_weight + minimum(log_odds.value, 0))
 
 
 def _log_or_dead(probability: Lanes) -> Lanes:

@@ -29,10 +29,13 @@ _MOST_LISTED = 2**14
 _MOST_WEIGHED = 2**22  # children, at one symbol
 _NARROWEST_GAP, _WIDEST_GAP = 4, 25  # pilots beyond these, or none, are treated alike
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
-_TOLERANCE = 0.12  # times the error rate, over the gap
-_RESTART = 0.02  # times the tolerance
-_MERGE_COST = 0.02  # at the narrowest gap; less at wider ones, and where errors are not common
-_COMMON_ERRORS = 3e-4
+_RISK = 0.12  # of a wrong lock at a symbol: times the error rate, over the gap
+_RESTART = 0.02  # times the risk
+_LOOSER = 10  # the tolerance can be than the risk, at the highest error rate
+_MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilot to the next
+_COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
+_GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
+_FEWEST_FOR_SUBSPACE = 16  # hypotheses; with fewer, merges are too rare for it to repay its time
 _CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
 
 
@@ -73,21 +76,33 @@ def _hypotheses(link: Link) -> int:
     return hypotheses
 
 
+def needs_signal_subspace(link: Link) -> bool:
+    return _hypotheses(link) >= _FEWEST_FOR_SUBSPACE
+
+
+def _merge_cost(link: Link, rate: float, gap: int) -> float:
+    """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
+    n_gaussian = sum(user.constellation is GAUSSIAN for user in link.users)
+    bits = max(math.log2(_hypotheses(link)), 2) + _GAUSSIAN_BITS * max(n_gaussian - 1, 0)
+    care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
+    return _MERGE_COST * (_PLAIN_BITS / (gap * bits)) ** 1.4 * math.sqrt(care)
+
+
 @functools.lru_cache(maxsize=64)
 def automatic(link: Link) -> Budget:
     """Enough for near-optimal detection. The limits only bound the time and the memory."""
     hypotheses = _hypotheses(link)
     rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
     components = min(round(16 * math.sqrt(gap)), 64, _MOST_WEIGHED // (4 * hypotheses))
-    tolerance = _TOLERANCE * rate / gap
-    merge_cost = _MERGE_COST * (_NARROWEST_GAP / gap) ** 1.5
+    risk = _RISK * rate / gap
     return Budget(
         components=components,
-        children=min(components * max(round(0.7 * math.sqrt(hypotheses)), 4), _MOST_CHILDREN),
+        children=min(components * max(math.isqrt(hypotheses // 2), 4), _MOST_CHILDREN),
         pairs=components,
-        tolerance=tolerance,
-        merge_cost=merge_cost * math.sqrt(min(rate / _COMMON_ERRORS, 1)),
-        restart=_RESTART * tolerance,
+        tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1])),
+        merge_cost=_merge_cost(link, rate, gap),
+        restart=_RESTART * risk,
+        slip=risk,
     )
 
 
@@ -119,7 +134,7 @@ def choose_budget(
     return budget._replace(
         components=components,
         children=max(8 * components, 2 * budget.children),
-        pairs=max(4 * components, budget.pairs),
+        pairs=max(components, 2 * budget.pairs),
         tolerance=budget.tolerance * _CAREFUL,
         merge_cost=budget.merge_cost * _CAREFUL,
     )

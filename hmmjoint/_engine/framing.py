@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Pattern, Phase, Sweep
+from hmmjoint._kernel.symmetry import roots_of_unity
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
@@ -61,7 +62,7 @@ _cached = functools.lru_cache(maxsize=32)(_build)
 
 
 def _rotations(n: int) -> Array:
-    return np.exp(2j * np.pi * np.arange(n or 1) / (n or 1))
+    return np.array(roots_of_unity(n or 1))
 
 
 def _pattern(user: User, power: float, rotations: Array, length: int) -> Pattern:

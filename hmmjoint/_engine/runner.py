@@ -1,5 +1,6 @@
 """Run the compiled forward-backward recursion on an observation, as a `Recipe` directs."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -42,6 +43,7 @@ class Recipe:
     order: int | None = None  # of the autoregressions that stand for Jakes fading
     padded: bool = False  # every state is complex and of that order at least: fewer kernels compile
     symmetry: bool = True
+    signal_subspace: bool = False  # whether the span of the discrete users' channels is kept apart
     assumed: tuple[Array | None, ...] = ()  # users' symbols, as certain, (frames, symbols)
     backward_assumes: bool = True  # or else only the forward filter does
     extra_noise: Array | None = None  # noise that the assumed symbols add, (frames, symbols)
@@ -57,7 +59,7 @@ def run(
     call = _Call(observation, link, recipe)
     n_frames, n_symbols, antennas = observation.received.shape
     margins = windows.margins(link, call.tracking.memory)
-    n_windows = 1 if call.signs_travel else windows.windows_per_frame(margins, n_symbols)
+    n_windows = 1 if call.needs_whole_frame else windows.windows_per_frame(margins, n_symbols)
     lanes = lane_count(call.dtype)
     tasks = windows.plan(margins, n_frames, n_symbols, n_windows, lanes, worker_count(workers))
     sums: list[Any] = [None] * len(tasks)
@@ -103,12 +105,16 @@ class _Call:
         )
         rotations = tuple(n if self.recipe.symmetry or n == ANY_PHASE else 1 for n in self.hidden)
         mixed = self.tracking.mixed and rotations.count(ANY_PHASE) > 1
-        import os
-        spanning = tuple(x for x in (tuple(k for k, g in enumerate(gaussian) if g == kind) for kind in (True, False)) if x)
-        if any(gaussian) and os.environ.get("TWOG"): spanning = spanning[:1]
-        while spanning and (sum(map(len, spanning)) >= self.link.antennas or not is_complex):
-            spanning = spanning[:-1]
-        return Shape(self.tracking.orders, rotations, gaussian, mixed, spanning, is_complex)
+        return Shape(
+            self.tracking.orders, rotations, gaussian, mixed, self._subspaces(gaussian), is_complex
+        )
+
+    def _subspaces(self, gaussian: tuple[bool, ...]) -> tuple[tuple[int, ...], ...]:
+        """That of the Gaussian users, and that of the others, while some antenna is left over."""
+        kinds = (True, False) if self.recipe.signal_subspace else (True,)
+        spans = [tuple(k for k, g in enumerate(gaussian) if g == kind) for kind in kinds]
+        sizes = itertools.accumulate(map(len, spans))
+        return tuple(s for s, n in zip(spans, sizes, strict=True) if s and n < self.link.antennas)
 
     def _symmetries(self) -> Symmetries:
         n, recipe = self.link.desired.constellation.rotations, self.recipe
@@ -140,7 +146,7 @@ class _Call:
         return {name: makers[name]() for name in self.recipe.wanted}
 
     @property
-    def signs_travel(self) -> bool:
+    def needs_whole_frame(self) -> bool:
         """Whether a user's sign is told only by a preamble or priors, which a window may miss."""
         told = [given is not None for given in self.assumed]
         return self.smoothing and any(

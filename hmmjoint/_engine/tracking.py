@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._kernel.job import Dynamics
+from hmmjoint._kernel.job import Dynamics, first_entries
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
@@ -48,10 +48,11 @@ class Tracking(NamedTuple):
     @property
     def channels(self) -> Array:
         """The entry that is each user's channel."""
-        return np.cumsum((0, *self.orders[:-1]))
+        return np.array(first_entries(self.orders))
 
 
-def _is_anonymous(user: User) -> bool:
+def _has_no_phase(user: User) -> bool:
+    """Gaussian symbols with no pilots hide their channel's phase, and so any frequency offset."""
     return user.constellation is GAUSSIAN and not user.pilots and not user.preamble
 
 
@@ -61,10 +62,11 @@ def _masking_power(link: Link) -> float:
     return link.noise_variance + min(gaussian, _MOST_MASKING * link.noise_variance)
 
 
-def _transition(user: User, order: int, noise_variance: float) -> Array:
-    a = user.fading.transition(order, noise_variance / user.power)
-    offset = 0 if _is_anonymous(user) else user.frequency_offset  # its symbols' phases hide it
-    return a * np.exp(2j * np.pi * offset)
+def transition_of(user: User, order: int, noise: float) -> Array:
+    """A for a user's fading and frequency offset, in noise that is relative to its power."""
+    a = user.fading.transition(order, noise)
+    offset = 0 if _has_no_phase(user) else user.frequency_offset
+    return a * np.exp(2j * np.pi * offset) if offset else a
 
 
 @functools.lru_cache(maxsize=64)
@@ -79,15 +81,15 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     order = approximation.order or (_COARSE_ORDER if n_gaussian else _JAKES_ORDERS[len(users)])
     powers = [user.power / link.total_power for user in users]
     noise = link.noise_variance if approximation.order else _masking_power(link)
-    blocks = [_transition(user, order, noise) for user in users]
+    blocks = [transition_of(user, order, noise / user.power) for user in users]
     if approximation.padded:
         blocks = [np.pad(block, (0, max(order - len(block), 0))) for block in blocks]
-    anonymous = [k for k, user in enumerate(users) if _is_anonymous(user)]
-    mixed = 1 < len(anonymous) == n_gaussian
+    phaseless = [k for k, user in enumerate(users) if _has_no_phase(user)]
+    mixed = 1 < len(phaseless) == n_gaussian
     if mixed:
-        fastest = blocks[min(anonymous, key=lambda k: users[k].correlation)]
-        power = sum(powers[k] for k in anonymous) / len(anonymous)
-        for k in anonymous:
+        fastest = blocks[min(phaseless, key=lambda k: users[k].correlation)]
+        power = sum(powers[k] for k in phaseless) / len(phaseless)
+        for k in phaseless:
             blocks[k], powers[k] = fastest, power
     orders = tuple(map(len, blocks))
     if sum(orders) > MAX_STATE:
@@ -100,17 +102,19 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
         a[end - len(block) : end, end - len(block) : end] = block
     both = np.array([a, a.conj().T])
     weights = [max(powers), *powers[1:]]  # the desired user's channel counts, however weak
-    metric = np.concatenate([w * _reach(block) for w, block in zip(weights, blocks, strict=True)])
+    metric = np.concatenate(
+        [w * _influence(block) for w, block in zip(weights, blocks, strict=True)]
+    )
     dynamics = Dynamics(both, np.eye(len(a)) - both @ both[::-1], metric)
     slowest = float(abs(np.linalg.eigvals(a)).max())
     return Tracking(orders, tuple(powers), dynamics, mixed, 1 / max(1 - slowest, 1e-16))
 
 
-def _reach(a: Array) -> Array:
+def _influence(a: Array) -> Array:
     """The mean square of each entry's effect on the next few values of h."""
     rows = [np.linalg.matrix_power(a, lag)[0] for lag in range(_LOOK_AHEAD)]
-    reach = np.mean(np.abs(rows) ** 2, axis=0)
-    return reach / reach.sum()
+    influence = np.mean(np.abs(rows) ** 2, axis=0)
+    return influence / influence.sum()
 
 
 @functools.lru_cache(maxsize=64)

@@ -6,32 +6,22 @@ of antennas or the size of the state, so all are weighed. Only a shortlist is up
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from hmmjoint._kernel.evidence import Evidence, combinations
-from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_matrix
-from hmmjoint._kernel.gaussian_users import GaussianUsers
-from hmmjoint._kernel.kalman import Kalman
+from hmmjoint._kernel.gaussian_symbols import GaussianSymbols
+from hmmjoint._kernel.kalman import Child, Kalman
+from hmmjoint._kernel.mixture import DEAD, Mixture
 from hmmjoint._kernel.shortlist import Shortlist, split
 from hmmjoint._simd.algebra import (
-    Hermitian,
     Vector,
-    add_scaled,
-    conjugated,
-    picked,
-    scaled,
-    sum_of_products,
+    zero_matrix,
 )
-from hmmjoint._simd.control import Variable, fold, loop
+from hmmjoint._simd.control import Variable, loop
 from hmmjoint._simd.elementary import log, maximum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tables import Choice, Table
 from hmmjoint._simd.tracing import Count, Index, index
-
-
-class Child(NamedTuple):
-    component: Component
-    symbols: Vector
 
 
 class Branching:
@@ -41,11 +31,12 @@ class Branching:
         self, parents: Mixture, n_parents: Count, evidence: Evidence, limit: Index
     ) -> None:
         self.parents, self.evidence, self.shape = parents, evidence, parents.shape
-        self._kalman = Kalman(evidence, self.shape.channels)
-        self._gaussian = GaussianUsers(evidence, self.shape) if any(self.shape.gaussian) else None
+        self._update = (GaussianSymbols if any(self.shape.gaussian) else Kalman)(
+            evidence, self.shape
+        )
         most: list[Any] = [user.most for user in evidence.users]
         self.capacity = math.prod(most, start=n_parents)
-        gram = zero_matrix(1 + len(most), self.shape)
+        gram = zero_matrix(1 + len(most), self.shape.is_complex)
         self._grams = Table((gram,) * len(parents.groups), n_parents)
         self.shortlist = Shortlist(self.capacity, limit)
         self.greatest = Variable(DEAD)
@@ -68,35 +59,20 @@ class Branching:
     def _symbols(self, labels: Sequence[Any]) -> Vector:
         return tuple(user.symbols[l] for user, l in zip(self.evidence.users, labels, strict=True))
 
-    def _log_density(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Lanes:
-        if self._gaussian:
-            return self._gaussian.log_density(parent, grams, u)
-        noise, parts = self.evidence.noise.variance, zip(parent.parts, grams, strict=True)
-        return sum(self._kalman.log_density(part, gram, u, noise) for part, gram in parts)
-
     def weigh(self, j: Index, likelihoods: Table | None = None) -> None:
         """Score the children of parent `j`, less pi^-antennas. `likelihoods` omits their priors."""
         parent, e = self.parents[j], self.evidence
-        parts = parent.map(Gaussian.marginal, self.shape.channels).parts
-        self._grams[j] = grams = tuple(map(self._gram, parts))
+        self._grams[j] = grams = tuple(map(self._update.gram, parent.parts))
         i = Variable(j * self.n_hypotheses)
         for labels in combinations(self.radices):
-            score = parent.log_weight + self._log_density(parent, grams, self._symbols(labels))
+            u = self._symbols(labels)
+            score = parent.log_weight + self._update.log_density(parent, grams, u)
             if likelihoods is not None:
                 likelihoods[i.value] = score
             score += sum(user.log_priors[l] for user, l in zip(e.users, labels, strict=True))
             self.shortlist.scores[i.value] = score
             self.greatest.value = maximum(score, self.greatest.value)
             i.value += 1
-
-    def _gram(self, channels: Gaussian) -> Hermitian:
-        """The sum over antennas of v v^H, where v is the sample followed by the channels' means."""
-
-        def add_antenna(total: Hermitian, r: Count) -> Hermitian:
-            v = (self.evidence.y(r), *channels.mean(r))
-            return total.add_outer(v, v)
-
-        return fold(channels.antennas, self._grams.like[0], add_antenna)
 
     def choose(self, n_parents: Index, tolerance: Lanes) -> None:
         n = self.n_hypotheses
@@ -115,9 +91,4 @@ class Branching:
             chosen = [Choice(l, n) if isinstance(l, Lanes) else l for l, n in labels]
             log_weight = entry.log_weight - self.shortlist.log_total.value
             parent = self.parents[j]._replace(log_weight=log_weight)
-            u = self._symbols(chosen)
-            if self._gaussian:
-                yield slot, Child(*self._gaussian.updated(parent, self._grams[j], u))
-            else:
-                noise = self.evidence.noise.variance
-                yield slot, Child(parent.map(self._kalman.updated, u, noise), u)
+            yield slot, self._update.child(parent, self._grams[j], self._symbols(chosen))

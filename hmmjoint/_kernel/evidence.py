@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Job, Sender, Shape
-from hmmjoint._kernel.mixture import DEAD, Mixture, zero_number, zero_vector
+from hmmjoint._kernel.mixture import DEAD, Mixture
 from hmmjoint._kernel.subspace import Subspace
+from hmmjoint._simd.algebra import zero_number, zero_vector
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, select, when
 from hmmjoint._simd.elementary import abs2, softplus
 from hmmjoint._simd.lanes import Complex, Lanes, lanes
 from hmmjoint._simd.ports import Rows
-from hmmjoint._simd.tables import Table
+from hmmjoint._simd.tables import Choice, Table
 from hmmjoint._simd.tracing import Condition, Count, Index, index
 
 _MAX_BITS = 8
@@ -118,10 +119,10 @@ class Evidence:
         """The sample, in the coordinates of the subspace."""
         return self._y[0, r][0]
 
-    def aim(self, mixture: Mixture, j: Count) -> None:
+    def aim(self, mixture: Mixture, j: Count | Choice) -> None:
         """Take the signal subspace from component `j`."""
         if self._y is not self._received:
-            self.subspace.aim(mixture, j, self._received, self.job.budget.knobs[6])
+            self.subspace.aim(mixture, j, self._received)
             for r in loop(self.antennas):
                 self._y[0, r] = self._received[0, r]
             self.subspace.enter(self._y, 0)

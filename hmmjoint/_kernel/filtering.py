@@ -2,12 +2,20 @@
 
 from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Evidence
+from hmmjoint._kernel.gaussian_symbols import fix_phases, with_turning
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
-from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture, zero_number
-from hmmjoint._kernel.restart import NEW_LOCK_RISK, exchanged, restart_weight, risk_after, slip_weight, slipping_users
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
+from hmmjoint._kernel.restart import (
+    NEW_LOCK_RISK,
+    exchanged,
+    restart_weight,
+    risk_after,
+    slip_weight,
+    slipping_users,
+)
 from hmmjoint._kernel.symmetry import rotated
-from hmmjoint._simd.algebra import Hermitian, Matrix
+from hmmjoint._simd.algebra import Hermitian, Matrix, zero_number
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
 from hmmjoint._simd.elementary import log, minimum
 from hmmjoint._simd.lanes import Lanes, lanes
@@ -21,7 +29,8 @@ class Filter:
 
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
-        room = self.job.room + 1 + self.job.phase.rotations.shape[0] * len(slipping_users(shape))
+        slips = self.job.phase.rotations.shape[0] * len(slipping_users(shape))
+        room = self.job.room + 1 + slips  # the 1 is for the prior
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
@@ -44,7 +53,9 @@ class Filter:
     def _turned(self, component: Component, i: Index, log_factor: Lanes) -> Component:
         """At user 0's rotation `i`, and with its weight scaled."""
         turn = conformed(zero_number(self.shape.is_complex), self.job.phase.rotations[i])
-        component = component.map(rotated, (turn, *(1,) * len(self.shape.orders)), self.shape.owners)
+        component = component.map(
+            rotated, (turn, *(1,) * len(self.shape.orders)), self.shape.owners
+        )
         return component._replace(log_weight=component.log_weight + log_factor)
 
     def step(self, way: Index, limit: Index) -> Lanes:
@@ -54,10 +65,9 @@ class Filter:
         """
         branching, budget, shortlist = self._branching, self.job.budget, self._branching.shortlist
         self.risk.value = risk_after(self.risk.value, self.evidence)
-        subspace = self.evidence.subspace
         self.evidence.aim(self.message, 0)
         for j in loop(self.count.value):
-            subspace.enter(self.message.means, j)
+            self.evidence.subspace.enter(self.message.means, j)
         n_parents = self._weigh()
         with when(budget.merge):
             branching.choose(n_parents, lanes(budget.tolerance))
@@ -68,22 +78,8 @@ class Filter:
             self._merger.children[slot] = child.component
         self._reduce(shortlist.length.value, limit)
         for k in loop(self.count.value):
-            self.message[k] = self._reduced[k].map(self._predicted, way)
-            if branching._gaussian and self.shape.subspaces:
-                self._leak(k)
-            subspace.leave(self.message.means, k)
-            self.message.log_weights[k] += log(lanes(1 - self.job.break_probability))
+            self._predict(k, way)
         return shortlist.log_total.value
-
-    def _leak(self, k):
-        from hmmjoint._simd.control import fold
-        from hmmjoint._simd.elementary import abs2
-        new, old, es = self.message, self._reduced, self._branching._gaussian.entries
-        size = fold(new.groups[0], 0.0, lambda t, r: t + sum(abs2(new.means[k,r][i])+new.covariances[0][k][i,i] for i in es))
-        for g in range(1,len(new.groups)):
-            moved = fold(new.groups[g], 0.0, lambda t, r: t + sum(abs2(new.means[k,r][i]-old.means[k,r][i]) for i in es))
-            share = minimum(moved/size*self.job.budget.knobs[5]/lanes(new.groups[g].length), 0.5)
-            new.covariances[g][k] = (new.covariances[g][k]*(1-share)).add_scaled(new.covariances[0][k], share)
 
     def _weigh(self) -> Index:
         """Score the children of every component, and then of any ways to recover from a wrong lock.
@@ -94,8 +90,7 @@ class Filter:
         branching.greatest.value = DEAD
         with repeat() as only_while:
             before = branching.greatest.value
-            if branching._gaussian:
-                branching._gaussian.fix_phases(self.message, j.value)
+            fix_phases(self.message, j.value)
             branching.weigh(j.value)
             recovered = (branching.greatest.value > before) & (j.value >= self.count.value)
             self.risk.value = select(recovered, NEW_LOCK_RISK, self.risk.value)
@@ -138,9 +133,14 @@ class Filter:
             for i, a in owners
         )
 
-    def _predicted(self, component: Gaussian, way: Index) -> Gaussian:
-        dynamics = self.job.dynamics
-        a, q = (self._matrix(m, way) for m in (dynamics.transition, dynamics.innovation))
+    def _predict(self, k: Index, way: Index) -> None:
+        """Move reduced component `k` on one symbol, into the message."""
+        job, before, message = self.job, self._reduced[k], self.message
+        a, q = (self._matrix(m, way) for m in (job.dynamics.transition, job.dynamics.innovation))
         innovation = Hermitian.of(len(q), lambda i, j: q[i][j])
-        moved = component.transformed(a)
-        return moved._replace(covariance=moved.covariance + innovation)
+        moved = before.map(Gaussian.transformed, a)
+        message[k] = moved.map(lambda part: part._replace(covariance=part.covariance + innovation))
+        if any(self.shape.gaussian) and self.shape.subspaces:
+            message[k] = with_turning(message[k], before, self.shape)
+        message.log_weights[k] += log(lanes(1 - job.break_probability))
+        self.evidence.subspace.leave(message.means, k)

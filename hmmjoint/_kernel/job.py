@@ -13,6 +13,10 @@ ANY_PHASE = 0
 NO_MESSAGE = -1
 
 
+def first_entries(orders: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(itertools.accumulate(orders[:-1], initial=0))
+
+
 class Shape(NamedTuple):
     """What an instance of the kernel is compiled for. The first three have an entry per user.
 
@@ -35,7 +39,7 @@ class Shape(NamedTuple):
     @property
     def channels(self) -> tuple[int, ...]:
         """The entry that is each user's channel."""
-        return tuple(itertools.accumulate(self.orders[:-1], initial=0))
+        return first_entries(self.orders)
 
     @property
     def marginal(self) -> "Shape":
@@ -91,14 +95,12 @@ class Budget(NamedTuple):
 
     components: Any  # in a message
     children: Any  # that are updated, of all the pairs of a component and a hypothesis
-    pairs: (
-        Any  # of a past and a future component in a posterior, and their children that are updated
-    )
+    pairs: Any  # of a past and a future component, and their children that are updated
     tolerance: Any = 0.0  # the share of a mixture's weight that may be misplaced
     merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
     restart: Any = 0.0  # the weight of the prior in a message
+    slip: Any = 0.0  # that of each wrong phase, or exchange of users, at a pilot
     merge: Any = True  # or else prune
-    knobs: Any = (.3,2.,.2,1.,.65,2.,.002,0.,1.,5.)
 
 
 class Sweep(NamedTuple):

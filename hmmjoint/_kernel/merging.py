@@ -6,9 +6,16 @@ from functools import partial
 from typing import NamedTuple
 
 from hmmjoint._kernel.job import FORWARD, Job, Shape
-from hmmjoint._kernel.mixture import DEAD, Gaussian, Leader, Mixture, zero_vector
+from hmmjoint._kernel.mixture import DEAD, Gaussian, Leader, Mixture
 from hmmjoint._kernel.symmetry import aligned, best_rotation, rotated, zero_overlap
-from hmmjoint._simd.algebra import Vector, add_scaled, identity, scaled, sum_of_products
+from hmmjoint._simd.algebra import (
+    Vector,
+    add_scaled,
+    identity,
+    scaled,
+    sum_of_products,
+    zero_vector,
+)
 from hmmjoint._simd.control import Variable, any_lane, fold, loop, repeat, select
 from hmmjoint._simd.elementary import abs2, conj, exp, log, minimum, sqrt
 from hmmjoint._simd.lanes import Lanes, Mask, add_product, lanes
@@ -157,7 +164,12 @@ class Merger:
         moments, means, shares = self.children.covariances[g], self.children.means, self._shares
         alive, antennas = mass > 0, merged.groups[g]
         scale = select(alive, 1 / mass, 0)
-        second = fold(count, moments.like, lambda p, c: p.add_scaled(moments[self._members[c]], shares[c])) * scale
+        second = (
+            fold(
+                count, moments.like, lambda p, c: p.add_scaled(moments[self._members[c]], shares[c])
+            )
+            * scale
+        )
         moment = Variable(second)
         for r in loop(antennas):
             total = Variable(means.like)

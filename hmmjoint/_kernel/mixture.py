@@ -1,8 +1,8 @@
 """Gaussian mixtures in scratch memory. Every lane has the same number of components.
 
-Given the symbols, the antennas are independent and share one covariance. Where there is a signal
-subspace, they are in two groups with a covariance each. A lane that needs fewer components holds
-dead ones, of log-weight -inf.
+Given the symbols, the antennas are independent and share one covariance. Where there are
+subspaces, they are in groups with a covariance each. A lane that needs fewer components holds dead
+ones, of log-weight -inf.
 """
 
 import itertools
@@ -11,30 +11,27 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from hmmjoint._kernel.job import Shape
-from hmmjoint._simd.algebra import Hermitian, Matrix, Vector, identity, picked, times
+from hmmjoint._simd.algebra import (
+    Hermitian,
+    Matrix,
+    Vector,
+    identity,
+    picked,
+    times,
+    zero_matrix,
+    zero_vector,
+)
 from hmmjoint._simd.control import Span, loop, select
 from hmmjoint._simd.elementary import maximum
-from hmmjoint._simd.lanes import Complex, Lanes, Number, lanes
+from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Count
 
 DEAD = -math.inf
 
 
-def zero_number(is_complex: bool = True) -> Number:
-    return Complex(lanes(0), lanes(0)) if is_complex else lanes(0)
-
-
-def zero_vector(size: int) -> Vector:
-    return (zero_number(),) * size
-
-
-def zero_matrix(size: int, shape: Shape) -> Hermitian:
-    return Hermitian.of(size, lambda *_: zero_number(shape.is_complex))
-
-
 def groups(shape: Shape, antennas: Count) -> tuple[Span, ...]:
-    """The antennas that share a covariance: those of the signal subspace, and the rest."""
+    """The antennas that share a covariance: those of each subspace, and the rest."""
     edges: list[Any] = [*itertools.accumulate(map(len, shape.subspaces), initial=0), antennas]
     return tuple(Span(start, end - start) for start, end in itertools.pairwise(edges))
 
@@ -70,7 +67,9 @@ class Mixture:
         self.shape, self.antennas, self.size = shape, antennas, sum(shape.orders)
         self.groups = groups(shape, antennas)
         self.log_weights = Table(lanes(0), count)
-        self.covariances = [Table(zero_matrix(self.size, shape), count) for _ in self.groups]
+        self.covariances = [
+            Table(zero_matrix(self.size, shape.is_complex), count) for _ in self.groups
+        ]
         self.means = Table(zero_vector(self.size), count, antennas)
 
     def __getitem__(self, j: Any) -> Component:
@@ -94,7 +93,7 @@ class Mixture:
 
 
 class Leader(NamedTuple):
-    """The greatest of the scores seen so far, and where it was."""
+    """An argmax: the greatest of the scores seen so far, and where it was."""
 
     score: Lanes
     place: Lanes

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.filtering import Filter
 from hmmjoint._kernel.job import BACKWARD, FORWARD, NO_MESSAGE, Job, Shape, Sweep
-from hmmjoint._kernel.marginals import Marginals
 from hmmjoint._kernel.mixture import Mixture
-from hmmjoint._kernel.pairing import Pairing, Stored
+from hmmjoint._kernel.smoothing.marginals import Marginals
+from hmmjoint._kernel.smoothing.pairing import Pairing, Stored
 from hmmjoint._simd.compiling import traced_kernel
 from hmmjoint._simd.control import Variable, loop, select, when
 from hmmjoint._simd.elementary import minimum
 from hmmjoint._simd.lanes import lanes
-from hmmjoint._simd.ports import Rows, in_double
+from hmmjoint._simd.ports import Rows, all_rows, in_double
 from hmmjoint._simd.tables import Table
-from hmmjoint._simd.tracing import Condition, Index, index, width
+from hmmjoint._simd.tracing import Condition, Index, index
 
 
 class _Messages:
@@ -52,10 +52,10 @@ class _Recursion:
         self.top = Variable(job.checkpoints * job.budget.components)  # of the stack
 
     def run(self) -> None:
-        job, n_frames = self.job, self.job.received.shape[0]
+        job = self.job
         self.pairing.set_up()
-        for vector in loop((n_frames + width() - 1) // width()):
-            rows, total = Rows(vector * width(), n_frames), Variable(in_double(0))
+        for rows in all_rows(job.received.shape[0]):
+            total = Variable(in_double(0))
             for i in loop(job.schedule.shape[0]):
                 sweep = Sweep(*(job.schedule[i, field] for field in range(len(Sweep._fields))))
                 self._sweep(rows, sweep, total)

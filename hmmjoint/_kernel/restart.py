@@ -2,11 +2,14 @@
 
 That weight is the chance that the filter has lost the channels. It is too small to matter, and so
 costs nothing, until the prior explains something far better than the message does.
+
+At a low SNR the prior can't do that in one sample. So a pilot also judges the commonest wrong locks
+themselves, which are slips: of user 0's phase, or on to another user.
 """
 
 from hmmjoint._kernel.evidence import Evidence
-from hmmjoint._kernel.mixture import DEAD, Component, Gaussian
 from hmmjoint._kernel.job import Shape
+from hmmjoint._kernel.mixture import DEAD, Component
 from hmmjoint._simd.algebra import Vector, scaled, sum_of_products
 from hmmjoint._simd.control import Variable, loop, select
 from hmmjoint._simd.elementary import abs2, log, maximum, minimum, sqrt
@@ -46,12 +49,13 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
         errors = (part.covariance[i, i] for i in shape.channels)
         variance = sum_of_products(powers, errors, noise.variance)
         fit -= (1 + log(variance)) * part.antennas.length
-    log_weight = _log_or_dead(budget.restart * budget.knobs[9])
-    return select(log_weight + fit * noise.heard - best > log(lanes(budget.tolerance)), log_weight, DEAD)
+    log_weight = _log_or_dead(budget.slip)
+    could_matter = log_weight + fit * noise.heard - best > log(lanes(budget.tolerance))
+    return select(could_matter, log_weight, DEAD)
 
 
 def slipping_users(shape: Shape) -> list[int]:
-    """Those whose channel a filter might take for user 0's: itself, and any like it with no pilots."""
+    """Those whose channel a filter may take for user 0's: itself, and others with no pilots."""
     others = enumerate(zip(shape.orders, shape.rotations, strict=True))
     return [0, *(k for k, (order, n) in others if k and order == shape.orders[0] and n > 1)]
 

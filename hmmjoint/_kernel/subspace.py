@@ -2,23 +2,21 @@
 
 Doubt about symbols only mixes the users' channels, so the uncertainty that it leaves lies in their
 span. Shared evenly among many antennas, it would be too small there and too large elsewhere. So a
-component has one covariance in this signal subspace, and another in the rest.
+component has one covariance in this signal subspace, and another in the rest. Gaussian users have
+a subspace of their own, which comes first.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
-
 from hmmjoint._kernel.job import Shape
-from hmmjoint._kernel.mixture import Component, Mixture, zero_number, zero_vector
+from hmmjoint._kernel.mixture import Mixture
 from hmmjoint._kernel.symmetry import phase
-from hmmjoint._simd.algebra import Vector, add_scaled, picked, scaled
-from hmmjoint._simd.control import Span, fold, loop, select
+from hmmjoint._simd.algebra import add_scaled, picked, scaled, zero_number
+from hmmjoint._simd.control import Span, fold, loop
 from hmmjoint._simd.elementary import abs2, conj, sqrt
-from hmmjoint._simd.lanes import Number
-from hmmjoint._simd.tables import Table
-from hmmjoint._simd.tracing import Count, Index
+from hmmjoint._simd.tables import Choice, Table
+from hmmjoint._simd.tracing import Count
 
 _TINY = 1e-24
+_SAMPLE_SHARE = 2e-3  # with more, the subspace would follow the noise in the sample that it judges
 
 
 class Subspace:
@@ -29,13 +27,15 @@ class Subspace:
         self._spans = [Span(i, antennas - i) for i in range(len(self._entries))]
         self._normals = [Table((zero_number(),), 1, antennas) for _ in self._entries]
 
-    def aim(self, mixture: Mixture, j: Index, y: Table, eps) -> None:
-        """At the means of component `j`. As far as they are unknown, the sample stands in."""
+    def aim(self, mixture: Mixture, j: Count | Choice, y: Table) -> None:
+        """At the means of component `j`. Where they are 0, or parallel, the sample stands in."""
         variances = mixture.covariances[-1]
         for i, (entry, normal) in enumerate(zip(self._entries, self._normals, strict=True)):
             variance = variances[j][entry, entry]
             for r in loop(mixture.antennas):
-                normal[0, r] = (mixture.means[j, r][entry] + y[0, r][0] * (variance*eps),)
+                normal[0, r] = (
+                    mixture.means[j, r][entry] + y[0, r][0] * (variance * _SAMPLE_SHARE),
+                )
             for earlier in range(i):
                 self._reflect(earlier, normal, 0)
             self._make_normal(i)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hmmjoint._kernel.job import ANY_PHASE, Shape
-from hmmjoint._kernel.mixture import Component, Gaussian, zero_number, zero_vector
+from hmmjoint._kernel.mixture import Component, Gaussian
 from hmmjoint._simd.algebra import (
     Hermitian,
     Matrix,
@@ -21,6 +21,8 @@ from hmmjoint._simd.algebra import (
     conjugated,
     picked,
     sum_of_products,
+    zero_number,
+    zero_vector,
 )
 from hmmjoint._simd.control import fold, select
 from hmmjoint._simd.elementary import abs2, conj, dot, log, maximum, sqrt
@@ -31,12 +33,15 @@ from hmmjoint._simd.tracing import Count
 _TINY = 1e-30
 
 
-def _roots_of_unity(order: int) -> list[Complex]:
+def roots_of_unity(order: int) -> list[complex]:
+    return [cmath.exp(2j * cmath.pi * k / order) for k in range(order)]
+
+
+def _rotations(order: int) -> list[Complex]:
     def exact(x: float) -> float:  # an int costs no arithmetic
         return round(x) if abs(x - round(x)) < 1e-12 else x
 
-    roots = (cmath.exp(2j * cmath.pi * k / order) for k in range(order))
-    return [Complex(exact(z.real), exact(z.imag)) for z in roots]
+    return [Complex(exact(z.real), exact(z.imag)) for z in roots_of_unity(order)]
 
 
 def zero_overlap(order: int) -> Number:
@@ -48,7 +53,7 @@ def aligned(overlap: Number, order: int) -> Lanes:
     """The greatest Re(overlap r*), over the rotations r."""
     if order == ANY_PHASE:
         return sqrt(abs2(overlap))
-    projections = [dot(overlap, r) for r in _roots_of_unity(order)]
+    projections = [dot(overlap, r) for r in _rotations(order)]
     if order % 2 == 0:
         projections = [abs(x) for x in projections[: order // 2]]
     return functools.reduce(maximum, projections)
@@ -63,7 +68,7 @@ def best_rotation(overlap: Number, order: int) -> Number:
     """The rotation at which `aligned` is reached."""
     if order in (ANY_PHASE, 1):
         return 1 if order == 1 else phase(overlap)
-    first, *others = (conformed(zero_overlap(order), r) for r in _roots_of_unity(order))
+    first, *others = (conformed(zero_overlap(order), r) for r in _rotations(order))
     return functools.reduce(lambda a, b: select(dot(overlap, b - a) > 0, b, a), others, first)
 
 

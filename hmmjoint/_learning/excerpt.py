@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import automatic
 from hmmjoint._engine.observation import Observation, log_gain, without_front_end
 from hmmjoint._kernel.job import Budget
 from hmmjoint._learning.moments import Samples, heard
@@ -89,7 +88,9 @@ class Excerpt:
 @functools.cache
 def _budget() -> Budget:
     """One for every trial link, or the likelihood would jump: a noisy link's, with low limits."""
-    return automatic(Link.from_db(snr_db=0))._replace(components=8, children=48, pairs=16)
+    return Budget(
+        components=8, children=48, pairs=16, tolerance=1e-4, merge_cost=0.02, restart=2e-6
+    )
 
 
 def excerpt_of(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import choose_budget
+from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
 from hmmjoint._engine.observation import observe
 from hmmjoint._model.frames import Frames, check_frames
 from hmmjoint._model.link import Link
@@ -59,6 +59,7 @@ def information_density(
         wanted=frozenset({"surprisal"}),
         assumed=(frames.symbols.reshape(seen.missing.shape),),
         backward_assumes=False,
+        signal_subspace=needs_signal_subspace(link),
     )
     surprisal = runner.run(seen, link, recipe, workers)["surprisal"].sum(axis=1)
     if not np.isfinite(surprisal).all():

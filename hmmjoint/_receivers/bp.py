@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import choose_budget
+from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
 from hmmjoint._engine.observation import observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
@@ -93,5 +93,6 @@ class BeliefPropagation:
             wanted=runner.DETECTION | {"interference"},
             precision=self.precision,
             symmetry=self.symmetry,
+            signal_subspace=needs_signal_subspace(link),
         )
         return seen.posterior(**runner.run(seen, link, recipe, self.workers))

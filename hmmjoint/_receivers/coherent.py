@@ -20,13 +20,13 @@ from hmmjoint._engine.threads import in_chunks
 from hmmjoint._model.user import User
 from hmmjoint._receivers.demapping import Bits, Demapper, Slots, bits_of, slots_of
 from hmmjoint._receivers.stretches import frames_at_once
-from hmmjoint._simd.algebra import Hermitian, factorised, identity, sum_of_products
+from hmmjoint._simd.algebra import Hermitian, factorised, identity, sum_of_products, zero_matrix
 from hmmjoint._simd.compiling import traced_kernel
 from hmmjoint._simd.control import Variable, fold, loop, select, when
 from hmmjoint._simd.elementary import log, log_add
 from hmmjoint._simd.lanes import Complex, Lanes, lanes
-from hmmjoint._simd.ports import Rows
-from hmmjoint._simd.tracing import Index, width
+from hmmjoint._simd.ports import Rows, all_rows
+from hmmjoint._simd.tracing import Index
 
 Array = NDArray[Any]
 _CERTAIN = np.empty((0,) * 4, complex)
@@ -96,8 +96,7 @@ def _detect(_: None, job: _Job) -> Callable[[], None]:
             demapper.scores[label] = select(lost, 0, total.value)
 
     def work() -> None:
-        for group in loop((n_frames + width() - 1) // width()):
-            rows = Rows(group * width(), n_frames)
+        for rows in all_rows(n_frames):
             for t in loop(n_symbols):
                 with when(own.is_data[t]):
                     detect(rows, t)
@@ -118,10 +117,6 @@ def _hypotheses(senders: Sequence[Slots], t: Index) -> Iterator[tuple[Complex, .
             yield symbol, *rest
 
 
-def _zeros(size: int) -> Hermitian:
-    return Hermitian.of(size, lambda i, j: Complex(lanes(0), lanes(0)))
-
-
 def _inner_products(job: _Job, rows: Rows, t: Index) -> Hermitian:
     """Of y, the means and the columns of G, so that antennas are summed only once."""
     arrays = (job.received, *job.means, *job.gaussian)
@@ -130,11 +125,11 @@ def _inner_products(job: _Job, rows: Rows, t: Index) -> Hermitian:
         entries = tuple(rows.read(array, (t, antenna), 1 / job.unit) for array in arrays)
         return total.add_outer(entries, entries)
 
-    return fold(job.received.shape[2], _zeros(len(arrays)), add)
+    return fold(job.received.shape[2], zero_matrix(len(arrays)), add)
 
 
 def _covariance(job: _Job, rows: Rows, t: Index) -> Hermitian:
-    covariance, scale = Variable(_zeros(len(job.means))), 1 / (job.unit * job.unit)
+    covariance, scale = Variable(zero_matrix(len(job.means))), 1 / (job.unit * job.unit)
     with when(job.covariance.given):
         covariance.value = Hermitian.of(
             len(job.means), lambda i, j: rows.read(job.covariance, (t, i, j), scale)

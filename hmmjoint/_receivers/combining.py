@@ -10,15 +10,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from hmmjoint._receivers.demapping import Bits, Demapper, Slots
-from hmmjoint._receivers.vector_smoother import Inverse, VectorSmoother, product, triangle, zero
+from hmmjoint._receivers.vector_smoother import Inverse, VectorSmoother, product, triangle
+from hmmjoint._simd.algebra import zero_number
 from hmmjoint._simd.compiling import traced_kernel
 from hmmjoint._simd.control import fold, loop, select, when
 from hmmjoint._simd.elementary import abs2, add_dot, conj, dot, log, maximum
 from hmmjoint._simd.lanes import Complex, Lanes, add_product, lanes
-from hmmjoint._simd.ports import Rows
+from hmmjoint._simd.ports import Rows, all_rows
 from hmmjoint._simd.records import filled
 from hmmjoint._simd.tables import Table
-from hmmjoint._simd.tracing import Condition, Count, Index, index, width
+from hmmjoint._simd.tracing import Condition, Count, Index, index
 
 # Found by a search over random links, for the fewest errors and LLRs that predict them.
 _PRIOR_COUNT = 0.003  # residuals that the link's white noise and interference count as
@@ -29,7 +30,7 @@ _SHARPNESS = 1.3  # makes up for the loading
 _LEAST_ENERGY = 1e-8  # of a symbol, against the noise; the smoother divides by it
 
 
-class Pass(NamedTuple):
+class Job(NamedTuple):
     """Powers are relative to the desired user's."""
 
     received: Any
@@ -53,13 +54,13 @@ class _Symbol(NamedTuple):
 
 
 @traced_kernel
-def combine(order: int, job: Pass) -> Callable[[], None]:
+def combine(order: int, job: Job) -> Callable[[], None]:
     """`order` is the size of the fading's state."""
-    combiner, n_frames = _Combiner(order, job), job.missing.shape[0]
+    combiner = _Combiner(order, job)
 
     def work() -> None:
-        for group in loop((n_frames + width() - 1) // width()):
-            combiner.run(Rows(group * width(), n_frames))
+        for rows in all_rows(job.missing.shape[0]):
+            combiner.run(rows)
 
     return work
 
@@ -70,7 +71,7 @@ def _packed(a: Index, b: Index) -> Index:
 
 
 class _Combiner:
-    def __init__(self, order: int, job: Pass) -> None:
+    def __init__(self, order: int, job: Job) -> None:
         self.job, (_, self.n_symbols, self.antennas) = job, job.received.shape
         n, antennas, size = self.n_symbols, self.antennas, range(order)
         transition, innovation = (
@@ -79,16 +80,18 @@ class _Combiner:
         )
         self.smoother = VectorSmoother(transition, innovation, n, antennas)
         self.demapper = Demapper(job.slots.points, job.bits)
-        self.y, self.h = Table(zero(), n, antennas), Table(zero(), n, antennas)
-        self.symbols = Table(_Symbol(zero(), lanes(0)), n)
+        self.y, self.h = Table(zero_number(), n, antennas), Table(zero_number(), n, antennas)
+        self.symbols = Table(_Symbol(zero_number(), lanes(0)), n)
         self.heard = Table(lanes(0), n)  # 1, or 0 where the sample is missing
         self.counts = Table(lanes(0), n)  # of the residuals behind R
-        self.covariances, self.precisions = (Table(zero(), n, antennas, antennas) for _ in "RP")
+        self.covariances, self.precisions = (
+            Table(zero_number(), n, antennas, antennas) for _ in "RP"
+        )
         # Time is the last axis, with zeros for the widest window on each side.
         self.padding = job.first_reach
-        self.spreads = Table(zero(), antennas * (antennas + 1) // 2, n + 2 * self.padding)
+        self.spreads = Table(zero_number(), antennas * (antennas + 1) // 2, n + 2 * self.padding)
         self.weights = Table(lanes(0), 1, n + 2 * self.padding)
-        self.inverse, self.residual = Inverse(antennas), Table(zero(), antennas)
+        self.inverse, self.residual = Inverse(antennas), Table(zero_number(), antennas)
 
     def run(self, rows: Rows) -> None:
         last = self.job.rounds
@@ -211,7 +214,7 @@ class _Combiner:
                 add_dot(totals[2], self.h[t, a], of_h),
             )
 
-        return fold(self.antennas, (lanes(0), zero(), lanes(0)), add)
+        return fold(self.antennas, (lanes(0), zero_number(), lanes(0)), add)
 
     def _observation(self, t: Index) -> tuple[Callable[..., Complex], Callable[..., Complex]]:
         """The sample as h plus noise, and that noise's covariance, averaged over the symbol."""

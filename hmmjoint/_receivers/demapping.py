@@ -1,7 +1,7 @@
 """From the likelihoods of a user's points to LLRs and soft symbols, in traced kernels."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from hmmjoint._engine.memory import dense
 from hmmjoint._model.user import User
-from hmmjoint._simd.control import Variable, fold, loop, select, when
-from hmmjoint._simd.elementary import abs2, exp, log, maximum, softplus
+from hmmjoint._simd.algebra import zero_number
+from hmmjoint._simd.control import Variable, fold, loop, select, when, with_bit
+from hmmjoint._simd.elementary import abs2, exp, log_sum, maximum, softplus
 from hmmjoint._simd.lanes import Complex, Lanes, lanes
 from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
@@ -45,12 +46,6 @@ def bits_of(user: User, prior: NDArray[Any] | None, extrinsic: NDArray[Any]) -> 
     return Bits(user.constellation.bits_per_symbol, given, extrinsic)
 
 
-def log_sum(count: Count, term: Callable[[Any], Lanes]) -> Lanes:
-    """The log of the sum of the terms' exponentials. It never saturates."""
-    greatest = fold(count, -math.inf, lambda top, i: maximum(term(i), top))
-    return greatest + log(fold(count, 0.0, lambda total, i: total + exp(term(i) - greatest)))
-
-
 class Demapper:
     """One data symbol at a time. The caller fills `scores` with each point's log-likelihood."""
 
@@ -69,7 +64,7 @@ class Demapper:
         """The symbol's posterior mean and variance."""
         self._weigh(rows, symbol, -1)
         greatest = fold(self.count, -math.inf, lambda top, i: maximum(self._weights[i], top))
-        mass, energy, total = Variable(0.0), Variable(0.0), Variable(Complex(lanes(0), lanes(0)))
+        mass, energy, total = Variable(0.0), Variable(0.0), Variable(zero_number())
         for label in loop(self.count):
             weight = exp(self._weights[label] - greatest)
             mass.value += weight
@@ -93,8 +88,5 @@ class Demapper:
                     self._weights[label] -= select(((label >> self._place(bit)) & 1) > 0, one, zero)
 
     def _evidence(self, bit: Index, value: int) -> Lanes:
-        def term(rest: Index) -> Lanes:
-            low = rest & ((1 << self._place(bit)) - 1)
-            return self._weights[2 * (rest - low) + value * (1 << self._place(bit)) + low]
-
-        return log_sum(self.count >> 1, term)
+        labels = partial(with_bit, self.count, self._place(bit), value)
+        return log_sum(lambda: (self._weights[label] for label in labels()))

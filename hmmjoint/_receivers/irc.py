@@ -11,6 +11,7 @@ from hmmjoint._engine.memory import dense
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
+from hmmjoint._engine.tracking import transition_of
 from hmmjoint._model.link import Link
 from hmmjoint._receivers import combining, wiener
 from hmmjoint._receivers.demapping import bits_of, slots_of
@@ -67,11 +68,9 @@ class IRCReceiver(Rival):
         found = Decisions(np.empty((shape[0], user.bits_in(shape[1]))), np.empty(shape, complex))
         noise = max(link.noise_variance, _LEAST_NOISE * link.total_power) / user.power
         white = np.maximum(wiener.white_noise(link, seen.n_symbols) / user.power, noise)
-        transition = user.fading.transition(_JAKES_ORDER, noise)
-        if user.frequency_offset:
-            transition = transition * np.exp(2j * np.pi * user.frequency_offset)
+        transition = transition_of(user, _JAKES_ORDER, noise)
         innovation = np.eye(len(transition)) - transition @ transition.conj().T
-        reach, dtype = _reach(link), self._precision(link)
+        reach, dtype = _window_reach(link), self._precision(link)
         n_pilots = int(np.count_nonzero(user.known_symbols(seen.n_symbols)))
         spacing = seen.n_symbols // max(n_pilots, 1)
 
@@ -83,7 +82,7 @@ class IRCReceiver(Rival):
             )
             channel = start[at].copy()
             llr = np.empty((len(channel), last - first))
-            job = combining.Pass(
+            job = combining.Job(
                 received=dense(seen.received[at], complex),
                 missing=dense(seen.missing[at], bool),
                 amplitude=math.sqrt(user.power),
@@ -118,7 +117,7 @@ class IRCReceiver(Rival):
         return np.float32 if is_noisy and self.outliers == "erase" else np.float64
 
 
-def _reach(link: Link) -> int:
+def _window_reach(link: Link) -> int:
     """A wider window averages more noise, but takes in more drift of the interferers' channels."""
     lags = np.arange(_REACHES[-1])
     drift = np.zeros(len(lags))

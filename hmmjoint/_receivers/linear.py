@@ -12,7 +12,8 @@ from hmmjoint._engine.budget import KALMAN
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
-from hmmjoint._model.link import Link, User
+from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 from hmmjoint._receivers import coherent, wiener
 from hmmjoint._receivers.rival import MAX_ITERATIONS, Decisions, Rival
 
@@ -99,8 +100,7 @@ def _soft_symbols(
         for position, bit in enumerate(label):
             probability = probability * (0.5 + (1 - 2 * bit) * half_sign[:, position::width])
         mean, energy = mean + probability * point, energy + probability * abs(point) ** 2
-    symbols = np.tile(user.known_symbols(n_symbols), (len(llr), 1))
+    symbols = user.framed(mean, n_symbols)
     extra_noise = np.zeros(symbols.shape)
-    symbols[:, is_data] = mean
     extra_noise[:, is_data] = user.power * np.maximum(energy - mean.real**2 - mean.imag**2, 0)
     return symbols, extra_noise

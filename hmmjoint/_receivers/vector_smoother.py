@@ -17,16 +17,13 @@ from hmmjoint._simd.algebra import (
     conjugated,
     sum_of_products,
     times,
+    zero_number,
 )
 from hmmjoint._simd.control import fold, loop, select, when
 from hmmjoint._simd.elementary import conj, maximum, minimum
-from hmmjoint._simd.lanes import Complex, add_product, lanes
+from hmmjoint._simd.lanes import Complex, add_product
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Index
-
-
-def zero() -> Complex:
-    return Complex(lanes(0), lanes(0))
 
 
 def triangle(size: Index) -> Iterator[tuple[Any, Any]]:
@@ -38,15 +35,15 @@ def triangle(size: Index) -> Iterator[tuple[Any, Any]]:
 
 def product(size: Index, u: Callable[[Index], Complex], v: Callable[[Index], Complex]) -> Complex:
     """The sum of u(i) v(i)."""
-    return fold(size, zero(), lambda total, i: add_product(total, u(i), v(i)))
+    return fold(size, zero_number(), lambda total, i: add_product(total, u(i), v(i)))
 
 
 class Inverse:
     """Room for the inverse of a positive definite matrix."""
 
     def __init__(self, size: Index) -> None:
-        self.size, self.entries = size, Table(zero(), size, size)
-        self._column = Table(zero(), size)
+        self.size, self.entries = size, Table(zero_number(), size, size)
+        self._column = Table(zero_number(), size)
 
     def invert(self, lower: Callable[[Index, Index], Complex]) -> None:
         """By the sweep operator, which works on the lower triangle and ends with minus it."""
@@ -92,15 +89,15 @@ class VectorSmoother:
         self, transition: Matrix, innovation: Matrix, n_symbols: Index, antennas: Index
     ) -> None:
         self._transition, self._innovation, self.antennas = transition, innovation, antennas
-        self._zeros = vector = (zero(),) * len(transition)
+        self._zeros = vector = (zero_number(),) * len(transition)
         self._state = Table(vector, antennas)
         self._blocks = Table((vector,) * len(vector), antennas, antennas)
         self._columns, self._inverse = Table(vector, antennas, antennas), Inverse(antennas)
-        self._m = Table(zero(), antennas, antennas)
+        self._m = Table(zero_number(), antennas, antennas)
         self._gains = Table(vector, n_symbols, antennas, antennas)
-        self._precisions = Table(zero(), n_symbols, antennas, antennas)
-        self._weighted = Table(zero(), n_symbols, antennas)  # G times the innovation
-        self.u = Table(zero(), antennas)
+        self._precisions = Table(zero_number(), n_symbols, antennas, antennas)
+        self._weighted = Table(zero_number(), n_symbols, antennas)  # G times the innovation
+        self.u = Table(zero_number(), antennas)
 
     def start(self, variance: int) -> None:
         """From the prior with a `variance` of 1, and from the frame's end with 0."""
@@ -161,7 +158,7 @@ class VectorSmoother:
         self._blocks[a, b], self._blocks[b, a] = block, _adjoint(block)
         with when(a == b):  # rounding errors that are not Hermitian would grow
             hermitian = Hermitian.of(len(block), lambda i, j: block[i][j])
-            self._blocks[a, a] = tuple(conjugated(hermitian.column(i)) for i in range(len(block)))
+            self._blocks[a, a] = hermitian.rows
 
     def backward(self, t: Index) -> None:
         """Step back over time t, which sets `u` and `shift`.
@@ -197,7 +194,7 @@ class VectorSmoother:
         def add(total: Complex, j: Index) -> Complex:
             return sum_of_products(conjugated(self._gains[t, j, a]), vectors(j), total)
 
-        return fold(self.antennas, zero(), add)
+        return fold(self.antennas, zero_number(), add)
 
     def _adjoint_times_gain(self, t: Index, a: Index, b: Index) -> Vector:
         def add(totals: Vector, j: Index) -> Vector:

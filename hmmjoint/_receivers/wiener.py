@@ -19,7 +19,7 @@ from hmmjoint._receivers.stretches import Piece, in_pieces
 Array = NDArray[Any]
 
 
-class Estimate(NamedTuple):
+class ChannelEstimate(NamedTuple):
     channel: Array  # (frames, symbols, antennas)
     variance: Array  # of its error, (frames, symbols)
 
@@ -32,7 +32,7 @@ def white_noise(link: Link, n_symbols: int) -> Array:
     return noise
 
 
-def from_pilots(seen: Observation, link: Link, workers: int | None) -> Estimate:
+def from_pilots(seen: Observation, link: Link, workers: int | None) -> ChannelEstimate:
     """Other users' data is white noise. Their pilots, where they meet these, are not."""
     n = seen.n_symbols
     is_pilot = link.desired.known_symbols(n) != 0
@@ -56,7 +56,7 @@ def _pilots_only(user: User) -> User:
 
 def _by_kalman(
     seen: Observation, link: Link, is_pilot: Array, noise: Array, workers: int | None
-) -> Estimate:
+) -> ChannelEstimate:
     recipe = runner.Recipe(
         budget=KALMAN,
         wanted=frozenset({"channels", "channel_variance"}),
@@ -66,13 +66,13 @@ def _by_kalman(
     )
     pilots = replace(seen, missing=seen.missing | ~is_pilot, priors=(None,) * len(link.users))
     fields = runner.run(pilots, link, recipe, workers)
-    return Estimate(fields["channels"][0], fields["channel_variance"])
+    return ChannelEstimate(fields["channels"][0], fields["channel_variance"])
 
 
 def _by_low_rank(
     seen: Observation, link: Link, is_pilot: Array, noise: Array, workers: int | None
-) -> Estimate:
-    found = Estimate(np.empty(seen.received.shape, complex), np.empty(seen.missing.shape))
+) -> ChannelEstimate:
+    found = ChannelEstimate(np.empty(seen.received.shape, complex), np.empty(seen.missing.shape))
     symbols = np.array([user.known_symbols(seen.n_symbols) * is_pilot for user in link.users])
 
     def estimate(piece: Piece) -> None:

@@ -10,10 +10,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hmmjoint._simd.elementary import add_dot, conj, log, maximum
-from hmmjoint._simd.lanes import Lanes, Number, Operand, add_product, lanes
+from hmmjoint._simd.lanes import Complex, Lanes, Number, Operand, add_product, lanes
 
 Vector = tuple[Number, ...]
 Matrix = tuple[Vector, ...]
+
+
+def zero_number(is_complex: bool = True) -> Number:
+    return Complex(lanes(0), lanes(0)) if is_complex else lanes(0)
+
+
+def zero_vector(size: int) -> Vector:
+    return (zero_number(),) * size
 
 
 def sum_of_products(a: Iterable[Operand], b: Iterable[Operand], start: Operand = 0) -> Number:
@@ -79,6 +87,14 @@ class Hermitian:
     def column(self, j: int) -> Vector:
         return tuple(self[i, j] for i in range(len(self)))
 
+    @property
+    def rows(self) -> Matrix:
+        return tuple(conjugated(self.column(i)) for i in range(len(self)))
+
+    @property
+    def diagonal(self) -> Vector:
+        return tuple(row[-1] for row in self.lower)
+
     def block(self, entries: Sequence[int]) -> "Hermitian":
         return Hermitian.of(len(entries), lambda i, j: self[entries[i], entries[j]])
 
@@ -93,6 +109,10 @@ class Hermitian:
             before = sum_of_products(scaled(row[:i], 2), conjugated(u))
             start = add_dot(start, add_product(before, row[i], conj(u[i])), conj(u[i]))
         return start
+
+
+def zero_matrix(size: int, is_complex: bool = True) -> Hermitian:
+    return Hermitian.of(size, lambda *_: zero_number(is_complex))
 
 
 def identity(size: int) -> Hermitian:
@@ -123,6 +143,10 @@ class Factors(NamedTuple):
     def divided(self, v: Vector) -> Vector:
         """D^-1 v."""
         return tuple(x * inverse for x, inverse in zip(v, self.inverse_pivots, strict=True))
+
+    def solved(self, v: Vector) -> Vector:
+        """P^-1 v."""
+        return self.backward(self.divided(self.forward(v)))
 
     def inner(self, u: Vector, v: Vector, start: Operand = 0) -> Number:
         """start + u^H D^-1 v. With u and v from `forward`, that is an inner product under P^-1."""

@@ -12,7 +12,7 @@ from numba.core import cgutils
 
 from hmmjoint._simd.lanes import Mask, lanes
 from hmmjoint._simd.records import conformed, leafwise, leaves, rebuilt
-from hmmjoint._simd.tracing import Condition, Count, Symbol, emit, index
+from hmmjoint._simd.tracing import Condition, Count, Index, Symbol, emit, index
 
 T = TypeVar("T")
 
@@ -56,6 +56,13 @@ def loop(count: Count | Span) -> Iterator[Any]:
     else:
         with cgutils.for_range(emit(), count.value) as turn:
             yield type(count)(turn.index)
+
+
+def with_bit(count: Index, place: Index, value: int) -> Iterator[Index]:
+    """Loop over the numbers below `count`, a power of 2, whose bit of this `place` is `value`."""
+    for rest in loop(count >> 1):
+        low = rest & ((1 << place) - 1)
+        yield 2 * (rest - low) + value * (1 << place) + low
 
 
 @contextlib.contextmanager

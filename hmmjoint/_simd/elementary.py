@@ -2,9 +2,10 @@
 
 import functools
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from hmmjoint._simd.control import select
+from hmmjoint._simd.control import Variable, select
 from hmmjoint._simd.lanes import (
     Complex,
     Lanes,
@@ -89,6 +90,16 @@ def softplus(x: Lanes) -> Lanes:
 def log_add(a: Lanes, b: Lanes) -> Lanes:
     """log(e^a + e^b); either or both may be -inf."""
     return maximum(a, b) + log(1 + exp(-abs(a - b)))
+
+
+def log_sum(terms: Callable[[], Iterator[Lanes]]) -> Lanes:
+    """The log of the sum of the exponentials of what a loop yields. It never saturates."""
+    greatest, total = Variable(-math.inf), Variable(0.0)
+    for term in terms():
+        greatest.value = maximum(term, greatest.value)
+    for term in terms():
+        total.value += exp(term - greatest.value)
+    return greatest.value + log(total.value)
 
 
 def floor(x: Lanes) -> Lanes:

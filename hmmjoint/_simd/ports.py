@@ -1,6 +1,6 @@
 """A traced kernel's arguments, and moving numbers between its arrays and the lanes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -140,6 +140,12 @@ class Rows:
             ahead = start + t * symbol_bytes + step * 4 * _CACHE_LINE
             for lane in loop(index(width())):
                 _prefetch_line(ahead + lane * frame_bytes)
+
+
+def all_rows(count: Index) -> Iterator[Rows]:
+    """Loop over `count` rows, as many at a time as there are lanes."""
+    for vector in loop((count + width() - 1) // width()):
+        yield Rows(vector * width(), count)
 
 
 def _prefetch_line(address: Index) -> None:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import FORWARD, Shape
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
-from hmmjoint._kernel.product import product, widen
 from hmmjoint._kernel.restart import restart_weight
 from hmmjoint._kernel.shortlist import Entry, Shortlist, split
+from hmmjoint._kernel.smoothing.product import product, widen
 from hmmjoint._kernel.symmetry import rotated, zero_overlap
 from hmmjoint._simd.algebra import Vector
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select
@@ -18,7 +18,7 @@ from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tables import Choice, Table
 from hmmjoint._simd.tracing import Count, Index, index
 
-_LOOSER = 30.0  # than a filter's tolerance: a lost pair harms one symbol, not a run of them
+_LOOSER = 10.0  # than a filter's tolerance: a lost pair harms one symbol, not a run of them
 _LOG_MARGIN = 3.0
 
 
@@ -101,7 +101,9 @@ class Pairing:
 
     def _rotated(self, component: Component, i: Any, shape: Shape) -> Component:
         turns = zip(self._rotations[i], shape.rotations, strict=True)
-        return component.map(rotated, tuple(r if order > 1 else 1 for r, order in turns), shape.owners)
+        return component.map(
+            rotated, tuple(r if order > 1 else 1 for r, order in turns), shape.owners
+        )
 
     def _rank(self, messages: Mixture, past: Stored, future: Stored) -> tuple[Index, Index]:
         """Shortlist the pairs, and return how many components each side has.

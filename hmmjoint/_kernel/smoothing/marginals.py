@@ -1,32 +1,22 @@
 """Apply a symbol's own sample to the pairs, and write the outputs: LLRs and channel moments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from hmmjoint._kernel.branching import Branching
 from hmmjoint._kernel.evidence import Candidates, Evidence, combinations
-from hmmjoint._kernel.mixture import DEAD, Mixture, zero_vector
-from hmmjoint._simd.algebra import add_scaled, difference, sum_of_products
-from hmmjoint._simd.control import Variable, loop, select, when
-from hmmjoint._simd.elementary import abs2, exp, log, maximum
+from hmmjoint._kernel.mixture import DEAD, Mixture
+from hmmjoint._simd.algebra import add_scaled, difference, sum_of_products, zero_vector
+from hmmjoint._simd.control import Variable, loop, select, when, with_bit
+from hmmjoint._simd.elementary import abs2, exp, log_sum, maximum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Rows
 from hmmjoint._simd.tables import Table
 from hmmjoint._simd.tracing import Index, index
 
-_LOOSER = 100.0  # than a filter's tolerance: a light child hardly moves a mean
+_LOOSER = 30.0  # than a filter's tolerance: a light child hardly moves a mean
 _SAME_SYMBOL = 1e-10  # squared distance, at unit power
-
-
-def _log_sum(terms: Callable[[], Iterator[Lanes]]) -> Lanes:
-    """The log of the sum of the exponentials of what a loop yields. It never saturates."""
-    greatest, total = Variable(DEAD), Variable(0.0)
-    for term in terms():
-        greatest.value = maximum(term, greatest.value)
-    for term in terms():
-        total.value += exp(term - greatest.value)
-    return greatest.value + log(total.value)
 
 
 class Marginals:
@@ -61,7 +51,7 @@ class Marginals:
         llrs, n_bits = user.sender.extrinsic_llr, user.n_bits.value
         with when((llrs.given | job.surprisal.given if k == 0 else llrs.given) & (n_bits > 0)):
             for label in loop(user.count):
-                self._labels[label] = _log_sum(partial(self._terms, k, label, n_pairs))
+                self._labels[label] = log_sum(partial(self._terms, k, label, n_pairs))
             before = user.sender.pattern.data_before
             for bit in loop(select(llrs.given, n_bits, 0)):
                 column = (before[t] - before[job.begin]) * n_bits + bit
@@ -84,13 +74,11 @@ class Marginals:
         place, llr = user.n_bits.value - 1 - bit, Variable(self._labels[0] - self._labels[1])
 
         def terms(value: int) -> Iterator[Lanes]:
-            for rest in loop(user.count >> 1):
-                low = rest & ((1 << place) - 1)
-                label = 2 * (rest - low) + value * (1 << place) + low
+            for label in with_bit(user.count, place, value):
                 yield self._labels[label] + user.log_prior_without(label, bit)
 
         with when(user.n_bits.value > 1):
-            llr.value = _log_sum(lambda: terms(0)) - _log_sum(lambda: terms(1))
+            llr.value = log_sum(lambda: terms(0)) - log_sum(lambda: terms(1))
         return llr.value
 
     def _surprisal(self, user: Candidates, rows: Rows, t: Index) -> Lanes:
@@ -99,7 +87,7 @@ class Marginals:
         for label in loop(user.count):
             same = abs2(user.symbols[label] - sent) < amplitude * amplitude * _SAME_SYMBOL
             own.value = select(same, self._labels[label], own.value)
-        return _log_sum(lambda: (self._labels[label] - own.value for label in loop(user.count)))
+        return log_sum(lambda: (self._labels[label] - own.value for label in loop(user.count)))
 
     def _write_channels(self, rows: Rows, t: Index, n_pairs: Index) -> None:
         """Average the shortlisted children.

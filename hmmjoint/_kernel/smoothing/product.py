@@ -8,7 +8,7 @@ form is not.
 from collections.abc import Callable
 
 from hmmjoint._kernel.job import Shape
-from hmmjoint._kernel.mixture import Component, Gaussian, Mixture
+from hmmjoint._kernel.mixture import Component, Mixture
 from hmmjoint._kernel.symmetry import turned_to
 from hmmjoint._simd.algebra import Hermitian, Vector, difference, factorised, identity
 from hmmjoint._simd.control import Variable, loop

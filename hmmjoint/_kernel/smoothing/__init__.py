@@ -1,0 +1,1 @@
+"""The posterior at one time, from the two filters' messages."""

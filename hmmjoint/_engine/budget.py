@@ -36,7 +36,7 @@ _MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilo
 _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
 _GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
 _FEWEST_FOR_SUBSPACE = 16  # hypotheses; with fewer, merges are too rare for it to repay its time
-_CAREFUL = 1e-3  # how much tighter both limits are with a given number of components
+_CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 
 
 def pilot_gap(user: User) -> int:
@@ -137,4 +137,5 @@ def choose_budget(
         pairs=max(components, 2 * budget.pairs),
         tolerance=budget.tolerance * _CAREFUL,
         merge_cost=budget.merge_cost * _CAREFUL,
+        slip=budget.slip * _CAREFUL,
     )

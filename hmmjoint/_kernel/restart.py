@@ -27,13 +27,9 @@ def risk_after(risk: Lanes, evidence: Evidence) -> Lanes:
 
 
 def restart_weight(evidence: Evidence, log_odds: Lanes, least: Lanes, risk: Operand = 0) -> Lanes:
-    """The prior's log-weight, or `DEAD` where odds in its favour leave it under the `least` share.
-
-    A sample that is louder than the link foresees magnifies all log-odds, so it lowers the weight.
-    """
-    job, antennas = evidence.job, lanes(evidence.antennas)
-    loudness = maximum(evidence.energy / (antennas + 2 * sqrt(antennas)), 1)
-    lost = abs2(loudness) * _log_or_dead(job.budget.restart) + risk
+    """The prior's log-weight, or `DEAD` where odds for it leave it under the `least` share."""
+    job = evidence.job
+    lost = _log_chance(job.budget.restart, evidence) + risk
     log_weight = maximum(lost, _log_or_dead(job.break_probability))
     return select(log_weight + log_odds > log(least), log_weight, DEAD)
 
@@ -49,7 +45,7 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
         errors = (part.covariance[i, i] for i in shape.channels)
         variance = sum_of_products(powers, errors, noise.variance)
         fit -= (1 + log(variance)) * part.antennas.length
-    log_weight = _log_or_dead(budget.slip)
+    log_weight = _log_chance(budget.slip, evidence)
     could_matter = log_weight + fit * noise.heard - best > log(lanes(budget.tolerance))
     return select(could_matter, log_weight, DEAD)
 
@@ -81,6 +77,13 @@ def exchanged(component: Component, user: int, evidence: Evidence, shape: Shape)
             log_odds.value += sum(abs2(m[i]) - abs2(swapped(m)[i]) for i in (0, start))
     moved = component.map(lambda part: part._replace(mean=lambda r: swapped(part.mean(r))))
     return moved._replace(log_weight=component.log_weight + minimum(log_odds.value, 0))
+
+
+def _log_chance(probability: Lanes, evidence: Evidence) -> Lanes:
+    """A sample that is louder than the link foresees magnifies all log-odds, so it lowers this."""
+    antennas = lanes(evidence.antennas)
+    loudness = maximum(evidence.energy / (antennas + 2 * sqrt(antennas)), 1)
+    return abs2(loudness) * _log_or_dead(probability)
 
 
 def _log_or_dead(probability: Lanes) -> Lanes:

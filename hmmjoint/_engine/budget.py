@@ -31,10 +31,11 @@ _NARROWEST_GAP, _WIDEST_GAP = 4, 25  # pilots beyond these, or none, are treated
 _ERROR_RATES = (1e-12, 3e-3)  # above these, bursts are rare beside the other errors
 _RISK = 0.12  # of a wrong lock at a symbol: times the error rate, over the gap
 _RESTART = 0.02  # times the risk
-_LOOSER = 10  # the tolerance can be than the risk, at the highest error rate
+_LOOSER = 10  # than the risk, the tolerance is with common errors and close pilots
 _MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilot to the next
 _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
 _GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
+_BESIDE_GAUSSIAN = 40  # over the hypotheses: its symbols blur the detail that a merge would lose
 _FEWEST_FOR_SUBSPACE = 16  # hypotheses; with fewer, merges are too rare for it to repay its time
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 
@@ -83,9 +84,11 @@ def needs_signal_subspace(link: Link) -> bool:
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
     """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
     n_gaussian = sum(user.constellation is GAUSSIAN for user in link.users)
-    bits = max(math.log2(_hypotheses(link)), 2) + _GAUSSIAN_BITS * max(n_gaussian - 1, 0)
+    hypotheses = max(_hypotheses(link), 4)
+    bits = math.log2(hypotheses) + _GAUSSIAN_BITS * max(n_gaussian - 1, 0)
+    slack = max(_BESIDE_GAUSSIAN / hypotheses, 1) if n_gaussian == 1 else 1
     care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
-    return _MERGE_COST * (_PLAIN_BITS / (gap * bits)) ** 1.4 * math.sqrt(care)
+    return _MERGE_COST * (_PLAIN_BITS / (gap * bits)) ** 1.4 * math.sqrt(care) * slack
 
 
 @functools.lru_cache(maxsize=64)
@@ -99,7 +102,7 @@ def automatic(link: Link) -> Budget:
         components=components,
         children=min(components * max(math.isqrt(hypotheses // 2), 4), _MOST_CHILDREN),
         pairs=components,
-        tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1])),
+        tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap),
         merge_cost=_merge_cost(link, rate, gap),
         restart=_RESTART * risk,
         slip=risk,

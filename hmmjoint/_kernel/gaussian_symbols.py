@@ -39,13 +39,13 @@ _IN_THE_MEAN = 0.65  # the least share of a channel's power; a Rayleigh variable
 
 
 class Posterior(NamedTuple):
-    """Of z, given the samples inside the subspace in white noise of variance t."""
+    """Of z, given the channels' means and white noise of a variance t for each group."""
 
-    t: Lanes
-    factors: Factors  # of M^H M + t I
+    precisions: Vector  # 1 / t
+    factors: Factors  # of I plus the sum of M^H M / t
     mean: Vector
     covariance: Hermitian
-    explained: Lanes  # of the residual's energy
+    explained: Lanes  # of the sum of |y - u . m|^2 / t
 
 
 class GaussianSymbols(Kalman):
@@ -55,20 +55,16 @@ class GaussianSymbols(Kalman):
         self.entries = picked(shape.channels, self.users)
 
     def log_density(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Lanes:
-        inside, *outside = parent.parts
-        z = self._as_noise(inside, grams[0], u)
-        total = (z.explained - grams[0].form((-1, *u))) / z.t - z.factors.log_determinant
-        if not outside:  # with no more antennas than Gaussian users, the subspace is all of them
-            total -= lanes(inside.antennas.length - len(self.users)) * log(z.t)
-        total *= self.evidence.noise.heard
-        z = self._as_regressors(inside, grams[0], u)
-        for part, gram in zip(outside, grams[1:], strict=True):
-            total += self._log_density(part, gram, self._with(u, z), self._noise(part, gram, z))
-        return total
+        z = self._as_noise(parent, grams, u, self._as_regressors(parent, grams, u))
+        total = z.explained - z.factors.log_determinant
+        for part, gram, precision in zip(parent.parts, grams, z.precisions, strict=True):
+            total += log(precision) * part.antennas.length - gram.form((-1, *u)) * precision
+        return total * self.evidence.noise.heard
 
     def child(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Child:
         before, *outside = parent.parts
-        noise, z = self._as_noise(before, grams[0], u), self._as_regressors(before, grams[0], u)
+        z = self._as_regressors(parent, grams, u)
+        noise = self._as_noise(parent, grams, u, z)
         parts = [after := self._updated_inside(before, grams[0], u, noise)]
         for part, gram in zip(outside, grams[1:], strict=True):
             updated = self._updated(part, self._with(u, z), self._noise(part, gram, z))
@@ -92,24 +88,38 @@ class GaussianSymbols(Kalman):
         moves = dict(zip(self.users, self._times_sigma(z.mean), strict=True))
         return tuple(x + moves.get(k, 0) for k, x in enumerate(u))
 
-    def _posterior(self, gram: Hermitian, u: Vector, t: Lanes) -> Posterior:
+    def _posterior(self, grams: Sequence[Hermitian], u: Vector, ts: Sequence[Lanes]) -> Posterior:
         n, sigma, at = len(self.users), self._sigmas, [1 + k for k in self.users]
-        normal = Hermitian.of(n, lambda i, j: gram[at[j], at[i]] * (sigma[i] * sigma[j]))
-        drive = self._times_sigma(tuple(-sum_of_products((-1, *u), gram.column(i)) for i in at))
-        factors = factorised(normal.add_scaled(identity(n), t))
+        precisions, total = tuple(1 / t for t in ts), Hermitian.of(len(grams[0]), lambda *_: 0)
+        for gram, precision in zip(grams, precisions, strict=True):
+            total = total.add_scaled(gram, precision)
+        normal = Hermitian.of(n, lambda i, j: total[at[j], at[i]] * (sigma[i] * sigma[j]))
+        drive = self._times_sigma(tuple(-sum_of_products((-1, *u), total.column(i)) for i in at))
+        factors = factorised(normal + identity(n))
         w, axes = factors.forward(drive), [factors.forward(row) for row in identity(n).rows]
-        mean, covariance = factors.backward(factors.divided(w)), factors.inners(axes, axes) * t
-        return Posterior(t, factors, mean, covariance, factors.inner(w, w).real)
+        mean, covariance = factors.backward(factors.divided(w)), factors.inners(axes, axes)
+        return Posterior(precisions, factors, mean, covariance, factors.inner(w, w).real)
 
-    def _as_noise(self, inside: Gaussian, gram: Hermitian, u: Vector) -> Posterior:
-        """With the errors in all the channels counted in t."""
-        noise = sum(self._variances(inside), self.evidence.noise.variance)
-        return self._posterior(gram, u, self._variance(inside, u, noise))
+    def _blurred(self, part: Gaussian, u: Vector) -> Lanes:
+        """The noise, with the errors in all the channels."""
+        return self._variance(part, u, sum(self._variances(part), self.evidence.noise.variance))
 
-    def _as_regressors(self, inside: Gaussian, gram: Hermitian, u: Vector) -> Posterior:
+    def _as_regressors(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Posterior:
         """Errors in the channels inside only rescale z, which the channels outside take up."""
-        noise = self.evidence.noise.variance + _RIDGE * sum(self._variances(inside))
-        return self._posterior(gram, u, noise)
+        inside, *outside = parent.parts
+        t = self.evidence.noise.variance + _RIDGE * sum(self._variances(inside))
+        return self._posterior(grams, u, [t, *(self._blurred(part, u) for part in outside)])
+
+    def _as_noise(
+        self, parent: Component, grams: Sequence[Hermitian], u: Vector, z: Posterior
+    ) -> Posterior:
+        """Errors in the channels outside count in proportion to the regressors `z`."""
+        (inside, *outside), noise = parent.parts, self.evidence.noise.variance
+        floors = (
+            sum_of_products(z.covariance.diagonal, self._variances(p), noise) for p in outside
+        )
+        ts = (self._variance(p, self._with(u, z), t) for p, t in zip(outside, floors, strict=True))
+        return self._posterior(grams, u, [self._blurred(inside, u), *ts])
 
     def _noise(self, outside: Gaussian, gram: Hermitian, z: Posterior) -> Lanes:
         """What is not known of z adds to it."""
@@ -123,8 +133,8 @@ class GaussianSymbols(Kalman):
     def _updated_inside(self, part: Gaussian, gram: Hermitian, u: Vector, z: Posterior) -> Gaussian:
         """m gains P times the gradient of the log-density, and P loses P J P for information J."""
         p, n, filled_in = part.covariance, len(self.users), self._with(u, z)
-        precision = self.evidence.noise.heard / z.t
-        lost = (n - sum(z.covariance.diagonal)) / lanes(part.antennas.length)
+        precision = self.evidence.noise.heard * z.precisions[0]
+        lost = minimum((n - sum(z.covariance.diagonal)) / lanes(part.antennas.length), 1)
         information = (1 - lost) * precision  # the mean eigenvalue of V^-1
         k = self._covariance_with_sample(p, u)
         shrunk = p.add_outer(scaled(k, -information), k)
@@ -160,7 +170,8 @@ class GaussianSymbols(Kalman):
             pulls = [add_scaled(p, conjugated(row), d) for p, d in zip(pulls, moves, strict=True)]
 
         def row_of(unit: Vector, pull: Vector) -> Vector:
-            tilt = dict(zip(self.entries, self._times_sigma(z.factors.solved(pull)), strict=True))
+            solved = z.factors.solved(scaled(pull, z.precisions[0]))
+            tilt = dict(zip(self.entries, self._times_sigma(solved), strict=True))
             return tuple(x + tilt.get(j, 0) for j, x in enumerate(unit))
 
         return tuple(map(row_of, identity(len(pulls)).rows, pulls))

@@ -41,9 +41,11 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
     """
     budget, noise, fit = evidence.job.budget, evidence.noise, 0
     powers = [abs2(lanes(user.sender.pattern.amplitude)) for user in evidence.users]
-    for part in first.parts:
+    users = zip(evidence.users, shape.gaussian, strict=True)
+    interference = sum(abs2(user.deviation.value) for user, gaussian in users if gaussian)
+    for group, part in enumerate(first.parts):
         errors = (part.covariance[i, i] for i in shape.channels)
-        variance = sum_of_products(powers, errors, noise.variance)
+        variance = sum_of_products(powers, errors, noise.variance + (0 if group else interference))
         fit -= (1 + log(variance)) * part.antennas.length
     log_weight = _log_chance(budget.slip, evidence)
     could_matter = log_weight + fit * noise.heard - best > log(lanes(budget.tolerance))

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from hmmjoint._kernel.job import Dynamics, first_entries
 from hmmjoint._model.constellation import GAUSSIAN
+from hmmjoint._model.fading import MAX_JAKES_ORDER
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
 
 Array = NDArray[Any]
 
 MAX_STATE = 12
-_JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users: states of at most 8
+_JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users
 _COARSE_ORDER = 2  # beside Gaussian symbols, more gains nothing
+_ERROR_GROWTH = 3  # an autoregression's errors on Jakes fading are not white, so they add up
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
@@ -69,6 +71,29 @@ def transition_of(user: User, order: int, noise: float) -> Array:
     return a * np.exp(2j * np.pi * offset) if offset else a
 
 
+def _innovation(a: Array) -> float:
+    """Of the channel, at unit power."""
+    return max(1 - np.sum(abs(a[0]) ** 2), 0)
+
+
+def _approximated(user: User, order: int, noise: float) -> Array:
+    """Fitted in its own error too, or it would trust itself too far ahead."""
+    error = _innovation(transition_of(user, order, noise / user.power))
+    return transition_of(user, order, noise / user.power + _ERROR_GROWTH * error)
+
+
+def _transitions(link: Link) -> list[Array]:
+    """Of one order more than usual, if the usual would err by more than the noise does."""
+    users, noise = link.users, _masking_power(link)
+    has_gaussian = any(user.constellation is GAUSSIAN for user in users)
+    usual = _COARSE_ORDER if has_gaussian else _JAKES_ORDERS[len(users)]
+    orders = usual, min(usual + 1, MAX_JAKES_ORDER)
+    coarse, fine = ([_approximated(user, n, noise) for user in users] for n in orders)
+    each = zip(users, coarse, fine, strict=True)
+    gain = sum(user.power * (_innovation(a) - _innovation(b)) for user, a, b in each)
+    return fine if gain > noise and sum(map(len, fine)) <= MAX_STATE else coarse
+
+
 @functools.lru_cache(maxsize=64)
 def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     """Each user's state in turn, in one block-diagonal model.
@@ -78,11 +103,12 @@ def tracking_of(link: Link, approximation: Approximation = _USUAL) -> Tracking:
     """
     users = link.users
     n_gaussian = sum(user.constellation is GAUSSIAN for user in users)
-    order = approximation.order or (_COARSE_ORDER if n_gaussian else _JAKES_ORDERS[len(users)])
     powers = [user.power / link.total_power for user in users]
-    noise = link.noise_variance if approximation.order else _masking_power(link)
-    blocks = [transition_of(user, order, noise / user.power) for user in users]
-    if approximation.padded:
+    order, noise = approximation.order, link.noise_variance
+    blocks = (
+        [transition_of(u, order, noise / u.power) for u in users] if order else _transitions(link)
+    )
+    if order and approximation.padded:
         blocks = [np.pad(block, (0, max(order - len(block), 0))) for block in blocks]
     phaseless = [k for k, user in enumerate(users) if _has_no_phase(user)]
     mixed = 1 < len(phaseless) == n_gaussian

@@ -5,7 +5,8 @@
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the
-given time. Errors come in bursts, so standard errors are taken over frames. The columns are:
+given time. Errors come in bursts, so standard errors are taken over frames. One burst can put a link
+over a limit, so such a link gets more frames, and is judged on them all. The columns are:
 
     excess    the default's BER over the reference's, both expected under the reference's posterior
     counted   the default's errors, and those that its own LLRs predict
@@ -28,6 +29,7 @@ from hmmjoint._engine.budget import automatic
 ENOUGH_ERRORS = 500
 FEWEST_ERRORS = 10  # below this many, expected, a ratio says nothing
 SURE = 15
+SECOND_LOOK = 6  # times as many frames again
 CONSTELLATIONS = [hj.BPSK, hj.QPSK, hj.PSK8, hj.QAM16, hj.QAM64]
 CORRELATIONS = [0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999, 1]
 
@@ -98,16 +100,24 @@ def batch(link, n_frames, seed, reference, with_rivals):
 
 
 def measure(link, rng, seconds, with_rivals, quick):
+    """The sums, and whether they needed a second look."""
     components = None if quick else 4 * automatic(link).components
     reference = hj.BeliefPropagation(components, workers=1)
     reference(hj.simulate(link, 1, 2, 0).received, link)  # compile
-    parts, spent, n_frames = [], 0.0, 8
-    while spent < seconds / 2 and sum(part["best"].sum() for part in parts) < ENOUGH_ERRORS:
+    parts = []
+
+    def add(n_frames):
         part, taken = batch(link, n_frames, rng.integers(2**32), reference, with_rivals)
         parts.append(part)
+        return {name: np.concatenate([part[name] for part in parts]) for name in part}, taken
+
+    sums, spent = add(8)
+    while spent < seconds / 2 and sums["best"].sum() < ENOUGH_ERRORS:
+        sums, taken = add(len(sums["best"]))
         spent += taken
-        n_frames = sum(len(part["best"]) for part in parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if any(verdicts(link, sums).values()):
+        return add(SECOND_LOOK * len(sums["best"]))[0], True
+    return sums, False
 
 
 def beyond_chance(more, less):
@@ -120,7 +130,7 @@ def verdicts(link, sums):
     limit = 1.05 if all(user.constellation == hj.BPSK for user in link.users) else 1.15
     expected, best, counted = sums["expected"], sums["best"], sums["counted"]
     found = {
-        "over the limit": best.sum() >= FEWEST_ERRORS and expected.sum() > limit * best.sum(),
+        "over the limit": expected.sum() >= FEWEST_ERRORS and expected.sum() > limit * best.sum(),
         "over it beyond chance": beyond_chance(expected, limit * best),
         "over twice the predicted errors": counted.sum() > 2 * sums["predicted"].sum() + 10,
         "over the predicted errors beyond chance": beyond_chance(counted, 1.25 * sums["predicted"]),
@@ -152,18 +162,18 @@ def main():
         rng = np.random.default_rng([arguments.seed, number])
         link = (any_users if arguments.general else two_users)(rng)
         least, most = arguments.combinations
-        if not least <= math.prod(len(u.constellation.points) or 4 for u in link.users) <= most:
+        if not least <= math.prod(len(u.constellation.points) or 1 for u in link.users) <= most:
             continue
-        sums = measure(link, rng, arguments.seconds, arguments.general, arguments.quick)
+        sums, again = measure(link, rng, arguments.seconds, arguments.general, arguments.quick)
         total = {name: value.sum() for name, value in sums.items()}
-        judged = total["best"] >= FEWEST_ERRORS and not arguments.quick
+        judged = total["expected"] >= FEWEST_ERRORS and not arguments.quick
         excess = total["expected"] / total["best"] if judged else math.nan
         if not math.isnan(excess):
             largest = max(
                 (user.constellation for user in link.users), key=lambda c: c.bits_per_symbol
             )
             excesses.setdefault(largest.name, []).append(excess)
-        found = verdicts(link, sums)
+        found = verdicts(link, sums) | {"second look": again}
         for name, failed in found.items():
             failures[name] = failures.get(name, 0) + int(failed)
         rivals = f" rivals {total['wiener']} {total['irc']}" if arguments.general else ""

@@ -12,11 +12,11 @@ from hmmjoint._kernel.symmetry import phase
 from hmmjoint._simd.algebra import add_scaled, picked, scaled, zero_number
 from hmmjoint._simd.control import Span, fold, loop
 from hmmjoint._simd.elementary import abs2, conj, sqrt
+from hmmjoint._simd.lanes import lanes
 from hmmjoint._simd.tables import Choice, Table
 from hmmjoint._simd.tracing import Count
 
 _TINY = 1e-24
-_SAMPLE_SHARE = 2e-3  # with more, the subspace would follow the noise in the sample that it judges
 
 
 class Subspace:
@@ -29,13 +29,12 @@ class Subspace:
 
     def aim(self, mixture: Mixture, j: Count | Choice, y: Table) -> None:
         """At the means of component `j`. Where they are 0, or parallel, the sample stands in."""
-        variances = mixture.covariances[-1]
+        # Just clear of rounding, or the subspace would follow the noise that it is to judge.
+        least = 2.0 ** -(lanes(0).precision.mantissa_bits // 2 + 2)
         for i, (entry, normal) in enumerate(zip(self._entries, self._normals, strict=True)):
-            variance = variances[j][entry, entry]
+            share = least * 3**i  # unequal, or equal means would stay parallel
             for r in loop(mixture.antennas):
-                normal[0, r] = (
-                    mixture.means[j, r][entry] + y[0, r][0] * (variance * _SAMPLE_SHARE),
-                )
+                normal[0, r] = add_scaled((mixture.means[j, r][entry],), y[0, r], share)
             for earlier in range(i):
                 self._reflect(earlier, normal, 0)
             self._make_normal(i)

@@ -85,6 +85,13 @@ def test_two_gaussian_interferers_are_rejected_as_well_as_by_irc():
     assert ours < 1.3 * irc
 
 
+def test_a_gaussian_interferer_is_not_taken_for_the_desired_user():
+    link = with_gaussian(jakes(hj.QPSK, 0.002, 8, 0, 8))
+    link = replace(link, desired=replace(link.desired, pilots=[1] + [0] * 9))
+    frames = hj.simulate(link, 128, 200, rng=1)
+    assert errors(BP(frames.received, link), frames) <= 10
+
+
 def test_a_frame_depends_on_neither_its_neighbours_nor_the_scale():
     y = hj.simulate(GENERAL, 20, 40, rng=2).received
     y[::3, 10:14] = 0
@@ -96,7 +103,7 @@ def test_a_frame_depends_on_neither_its_neighbours_nor_the_scale():
 
 
 @pytest.mark.parametrize("snr_db", [-20, 10, 80])
-@pytest.mark.parametrize("doppler", [0.001, 0.04])
+@pytest.mark.parametrize("doppler", [0.001, 0.04, 0.1])
 def test_results_are_sound_over_the_whole_range(snr_db, doppler):
     link = jakes(hj.QPSK, doppler, snr_db)
     frames = hj.simulate(link, 8, 60, rng=3)

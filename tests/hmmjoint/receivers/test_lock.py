@@ -54,6 +54,20 @@ def test_both_filters_recover_from_channels_that_jump():
     assert wrong.sum() < 2 * expit(-abs(posterior.llr)).sum() + 10
 
 
+@pytest.mark.parametrize("slip", ["phase", "user"])
+def test_a_pilot_undoes_a_slip_that_no_single_sample_shows(slip):
+    link = slow(hj.QPSK, 3, sir_db=0, antennas=8, pilot_period=8)
+    frames = hj.simulate(link, 32, 200, rng=1)
+    own, other = frames.users
+    after = (1j * own.channel, other.channel) if slip == "phase" else (other.channel, own.channel)
+    y = frames.received.copy()
+    for user, channel in zip(frames.users, after, strict=True):
+        y[:, 100:] += ((channel - user.channel) * user.symbols[..., None])[:, 100:]
+    wrong = BP(y, link).bits != frames.bits
+    far = abs(np.flatnonzero(link.desired.data_mask(200)).repeat(2) - 100) > 40
+    assert wrong[:, far].mean() < 2e-3
+
+
 @pytest.mark.parametrize("correlation", [0.9999, 1])
 def test_the_information_rate_stays_under_its_ceiling(correlation):
     link = slow(hj.QAM16, 30, correlation)

@@ -5,8 +5,8 @@
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the
-given time. Errors come in bursts, so standard errors are taken over frames. One burst can put a link
-over a limit, so such a link gets more frames, and is judged on them all. The columns are:
+given time. Errors come in bursts, so standard errors are taken over frames. One burst can put a
+link over a limit, so such a link gets more frames, and is judged on them all. The columns are:
 
     excess    the default's BER over the reference's, both expected under the reference's posterior
     counted   the default's errors, and those that its own LLRs predict

@@ -8,11 +8,13 @@ from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
 from hmmjoint._kernel.restart import (
     NEW_LOCK_RISK,
+    burst_weight,
     exchanged,
     restart_weight,
     risk_after,
     slip_weight,
     slipping_users,
+    without_gaussian_users,
 )
 from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix, zero_number
@@ -30,7 +32,7 @@ class Filter:
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
         slips = self.job.phase.rotations.shape[0] * len(slipping_users(shape))
-        room = self.job.room + 1 + slips  # the 1 is for the prior
+        room = self.job.room + 2 + slips  # the 2 are for restarts
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
@@ -68,6 +70,7 @@ class Filter:
         self.evidence.aim(self.message, 0)
         for j in loop(self.count.value):
             self.evidence.subspace.enter(self.message.means, j)
+            fix_phases(self.message, j)
         n_parents = self._weigh()
         with when(budget.merge):
             branching.choose(n_parents, lanes(budget.tolerance))
@@ -90,7 +93,6 @@ class Filter:
         branching.greatest.value = DEAD
         with repeat() as only_while:
             before = branching.greatest.value
-            fix_phases(self.message, j.value)
             branching.weigh(j.value)
             recovered = (branching.greatest.value > before) & (j.value >= self.count.value)
             self.risk.value = select(recovered, NEW_LOCK_RISK, self.risk.value)
@@ -108,6 +110,12 @@ class Filter:
         with when(any_lane(weight > DEAD)):
             message[count.value] = message.prior(weight)
             count.value += 1
+        if any(self.shape.gaussian):
+            weight = burst_weight(e, self.shape, best)
+            with when(any_lane(weight > DEAD)):
+                anew = message[0].map(without_gaussian_users, self.shape)
+                message[count.value] = anew._replace(log_weight=anew.log_weight + weight)
+                count.value += 1
         with when(e.users[0].is_pilot.value):
             weight = slip_weight(e, message[0], self.shape, best)
             for i in loop(select(any_lane(weight > DEAD), self.job.phase.rotations.shape[0], 0)):

@@ -4,16 +4,18 @@ That weight is the chance that the filter has lost the channels. It is too small
 costs nothing, until the prior explains something far better than the message does.
 
 At a low SNR the prior can't do that in one sample. So a pilot also judges the commonest wrong locks
-themselves, which are slips: of user 0's phase, or on to another user.
+themselves, which are slips: of user 0's phase, or on to another user. And Gaussian users may come in
+bursts, so they can start again by themselves.
 """
 
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
-from hmmjoint._kernel.mixture import DEAD, Component
-from hmmjoint._simd.algebra import Vector, scaled, sum_of_products
+from hmmjoint._kernel.mixture import DEAD, Component, Gaussian
+from hmmjoint._simd.algebra import Hermitian, Vector, scaled, sum_of_products
 from hmmjoint._simd.control import Variable, loop, select
 from hmmjoint._simd.elementary import abs2, log, maximum, minimum, sqrt
-from hmmjoint._simd.lanes import Lanes, Operand, lanes
+from hmmjoint._simd.lanes import Lanes, Number, Operand, lanes
+from hmmjoint._simd.tracing import Count
 
 # A lock that has yet to meet some pilots may have the wrong phase, or the users exchanged.
 NEW_LOCK_RISK = 7.0  # the log of how much likelier it is to be wrong than an old one
@@ -34,6 +36,29 @@ def restart_weight(evidence: Evidence, log_odds: Lanes, least: Lanes, risk: Oper
     return select(log_weight + log_odds > log(least), log_weight, DEAD)
 
 
+def burst_weight(evidence: Evidence, shape: Shape, best: Lanes) -> Lanes:
+    """The log-weight that Gaussian users come on anew, or `DEAD` where this sample needs none.
+
+    That is where the `best` log-density is not far below that of white noise of their power.
+    """
+    variance = evidence.noise.variance + _gaussian_power(evidence, shape)
+    fit = -(1 + log(variance)) * evidence.antennas
+    return _if_needed(_log_or_dead(evidence.job.budget.slip), fit, best, evidence)
+
+
+def without_gaussian_users(part: Gaussian, shape: Shape) -> Gaussian:
+    """With the prior in place of all that is known of their channels."""
+    kept = [int(not shape.gaussian[user]) for user in shape.owners]
+
+    def entry(i: int, j: int) -> Number:
+        return part.covariance[i, j] if kept[i] and kept[j] else int(i == j)
+
+    def mean(r: Count) -> Vector:
+        return tuple(m * k for m, k in zip(part.mean(r), kept, strict=True))
+
+    return Gaussian(part.antennas, Hermitian.of(len(kept), entry), mean)
+
+
 def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes) -> Lanes:
     """The log-weight of a slip of the `first` component, or `DEAD` where this pilot needs none.
 
@@ -41,15 +66,12 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
     """
     budget, noise, fit = evidence.job.budget, evidence.noise, 0
     powers = [abs2(lanes(user.sender.pattern.amplitude)) for user in evidence.users]
-    users = zip(evidence.users, shape.gaussian, strict=True)
-    interference = sum(abs2(user.deviation.value) for user, gaussian in users if gaussian)
+    interference = _gaussian_power(evidence, shape)
     for group, part in enumerate(first.parts):
         errors = (part.covariance[i, i] for i in shape.channels)
         variance = sum_of_products(powers, errors, noise.variance + (0 if group else interference))
         fit -= (1 + log(variance)) * part.antennas.length
-    log_weight = _log_chance(budget.slip, evidence)
-    could_matter = log_weight + fit * noise.heard - best > log(lanes(budget.tolerance))
-    return select(could_matter, log_weight, DEAD)
+    return _if_needed(_log_chance(budget.slip, evidence), fit, best, evidence)
 
 
 def slipping_users(shape: Shape) -> list[int]:
@@ -79,6 +101,17 @@ def exchanged(component: Component, user: int, evidence: Evidence, shape: Shape)
             log_odds.value += sum(abs2(m[i]) - abs2(swapped(m)[i]) for i in (0, start))
     moved = component.map(lambda part: part._replace(mean=lambda r: swapped(part.mean(r))))
     return moved._replace(log_weight=component.log_weight + minimum(log_odds.value, 0))
+
+
+def _if_needed(log_weight: Lanes, fit: Lanes, best: Lanes, evidence: Evidence) -> Lanes:
+    """`DEAD`, unless a component with the log-density `fit` would matter beside the `best`."""
+    log_share = log_weight + fit * evidence.noise.heard - best
+    return select(log_share > log(lanes(evidence.job.budget.tolerance)), log_weight, DEAD)
+
+
+def _gaussian_power(evidence: Evidence, shape: Shape) -> Operand:
+    users = zip(evidence.users, shape.gaussian, strict=True)
+    return sum(abs2(user.deviation.value) for user, gaussian in users if gaussian)
 
 
 def _log_chance(probability: Lanes, evidence: Evidence) -> Lanes:

@@ -8,13 +8,13 @@ from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
 from hmmjoint._kernel.restart import (
     NEW_LOCK_RISK,
+    burst,
     burst_weight,
     exchanged,
     restart_weight,
     risk_after,
     slip_weight,
     slipping_users,
-    without_gaussian_users,
 )
 from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix, zero_number
@@ -32,7 +32,7 @@ class Filter:
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         self.evidence, self.shape, self.job = evidence, shape, evidence.job
         slips = self.job.phase.rotations.shape[0] * len(slipping_users(shape))
-        room = self.job.room + 2 + slips  # the 2 are for restarts
+        room = self.job.room + 2 + slips  # the 2 are a burst and a restart
         self.message = Mixture(shape, room, evidence.antennas)
         self.count, self.risk = Variable(0), Variable(0.0)
         self._reduced = Mixture(shape, room, evidence.antennas)
@@ -49,16 +49,15 @@ class Filter:
         for back in loop(n):  # the target may be the message itself
             i = n - 1 - back
             for j in loop(count):
-                target[start + i * count + j] = self._turned(self.message[j], i, -log(lanes(n)))
+                target[start + i * count + j] = self._turned(self.message[j], i).scaled(
+                    -log(lanes(n))
+                )
         return n * count
 
-    def _turned(self, component: Component, i: Index, log_factor: Lanes) -> Component:
-        """At user 0's rotation `i`, and with its weight scaled."""
+    def _turned(self, component: Component, i: Index) -> Component:
+        """At user 0's rotation `i`."""
         turn = conformed(zero_number(self.shape.is_complex), self.job.phase.rotations[i])
-        component = component.map(
-            rotated, (turn, *(1,) * len(self.shape.orders)), self.shape.owners
-        )
-        return component._replace(log_weight=component.log_weight + log_factor)
+        return component.map(rotated, (turn, *(1,) * len(self.shape.orders)), self.shape.owners)
 
     def step(self, way: Index, limit: Index) -> Lanes:
         """Take in the evidence, keep up to `limit` components, and move on one symbol.
@@ -94,35 +93,44 @@ class Filter:
         with repeat() as only_while:
             before = branching.greatest.value
             branching.weigh(j.value)
-            recovered = (branching.greatest.value > before) & (j.value >= self.count.value)
-            self.risk.value = select(recovered, NEW_LOCK_RISK, self.risk.value)
+            relocked = (branching.greatest.value > before) & (j.value >= self.count.value)
+            self.risk.value = select(relocked, NEW_LOCK_RISK, self.risk.value)
             j.value += 1
             with when(j.value == self.count.value):
-                self._add_recoveries(n_parents)
+                best = branching.greatest.value + log(lanes(branching.n_hypotheses))
+                if any(self.shape.gaussian):
+                    self._add_burst(n_parents, best)
+                self._add_restart(n_parents, best)
+                if slipping_users(self.shape):
+                    self._add_slips(n_parents, best)
             only_while(j.value < n_parents.value)
         return n_parents.value
 
-    def _add_recoveries(self, count: Variable) -> None:
-        """Each is left out unless some lane needs it."""
-        branching, e, message = self._branching, self.evidence, self.message
-        best = branching.greatest.value + log(lanes(branching.n_hypotheses))
-        weight = restart_weight(e, -e.energy - best, lanes(e.job.budget.tolerance))
+    def _add_burst(self, count: Variable, best: Lanes) -> None:
+        weight = burst_weight(self.evidence, self.shape, best)
         with when(any_lane(weight > DEAD)):
-            message[count.value] = message.prior(weight)
-            count.value += 1
-        if any(self.shape.gaussian):
-            weight = burst_weight(e, self.shape, best)
-            with when(any_lane(weight > DEAD)):
-                anew = message[0].map(without_gaussian_users, self.shape)
-                message[count.value] = anew._replace(log_weight=anew.log_weight + weight)
-                count.value += 1
+            self._append(
+                count, self.message[0].map(burst, self.evidence, self.shape).scaled(weight)
+            )
+
+    def _add_restart(self, count: Variable, best: Lanes) -> None:
+        e = self.evidence
+        weight = restart_weight(e, -e.energy - best, lanes(self.job.budget.tolerance))
+        with when(any_lane(weight > DEAD)):
+            self._append(count, self.message.prior(weight))
+
+    def _add_slips(self, count: Variable, best: Lanes) -> None:
+        e = self.evidence
         with when(e.users[0].is_pilot.value):
-            weight = slip_weight(e, message[0], self.shape, best)
+            weight = slip_weight(e, self.message[0], self.shape, best)
             for i in loop(select(any_lane(weight > DEAD), self.job.phase.rotations.shape[0], 0)):
                 for user in slipping_users(self.shape):
-                    slipped = exchanged(message[0], user, e, self.shape)
-                    message[count.value] = self._turned(slipped, i, weight)
-                    count.value += 1
+                    slipped = exchanged(self.message[0], user, e, self.shape)
+                    self._append(count, self._turned(slipped, i).scaled(weight))
+
+    def _append(self, count: Variable, component: Component) -> None:
+        self.message[count.value] = component
+        count.value += 1
 
     def _reduce(self, n_children: Index, limit: Index) -> None:
         merges, noise = any_lane(self.job.budget.tolerance > 0), self.evidence.noise.variance

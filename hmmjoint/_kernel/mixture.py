@@ -56,6 +56,9 @@ class Component(NamedTuple):
     log_weight: Lanes
     parts: tuple[Gaussian, ...]  # one for each group of antennas
 
+    def scaled(self, log_factor: Lanes) -> "Component":
+        return self._replace(log_weight=self.log_weight + log_factor)
+
     def map(self, function: Callable[..., Gaussian], *arguments: Any) -> "Component":
         return self._replace(parts=tuple(function(part, *arguments) for part in self.parts))
 

@@ -4,8 +4,8 @@ That weight is the chance that the filter has lost the channels. It is too small
 costs nothing, until the prior explains something far better than the message does.
 
 At a low SNR the prior can't do that in one sample. So a pilot also judges the commonest wrong locks
-themselves, which are slips: of user 0's phase, or on to another user. And Gaussian users may come in
-bursts, so they can start again by themselves.
+themselves, which are slips: of user 0's phase, or on to another user. And Gaussian users may come
+in bursts, so they can start again by themselves.
 """
 
 from hmmjoint._kernel.evidence import Evidence
@@ -20,6 +20,7 @@ from hmmjoint._simd.tracing import Count
 # A lock that has yet to meet some pilots may have the wrong phase, or the users exchanged.
 NEW_LOCK_RISK = 7.0  # the log of how much likelier it is to be wrong than an old one
 _CLEARED_BY_PILOT = 2.0
+_LOUDEST_BURST = 16.0  # times the mean power
 
 
 def risk_after(risk: Lanes, evidence: Evidence) -> Lanes:
@@ -46,12 +47,14 @@ def burst_weight(evidence: Evidence, shape: Shape, best: Lanes) -> Lanes:
     return _if_needed(_log_or_dead(evidence.job.budget.slip), fit, best, evidence)
 
 
-def without_gaussian_users(part: Gaussian, shape: Shape) -> Gaussian:
-    """With the prior in place of all that is known of their channels."""
+def burst(part: Gaussian, evidence: Evidence, shape: Shape) -> Gaussian:
+    """With the Gaussian users' channels unknown, and as strong as this sample needs them to be."""
+    needed = evidence.energy / (_gaussian_power(evidence, shape) * evidence.antennas)
+    variance = minimum(maximum(needed, 1), _LOUDEST_BURST)
     kept = [int(not shape.gaussian[user]) for user in shape.owners]
 
     def entry(i: int, j: int) -> Number:
-        return part.covariance[i, j] if kept[i] and kept[j] else int(i == j)
+        return part.covariance[i, j] if kept[i] and kept[j] else variance * int(i == j)
 
     def mean(r: Count) -> Vector:
         return tuple(m * k for m, k in zip(part.mean(r), kept, strict=True))
@@ -75,9 +78,14 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
 
 
 def slipping_users(shape: Shape) -> list[int]:
-    """Those whose channel a filter may take for user 0's: itself, and others with no pilots."""
-    others = enumerate(zip(shape.orders, shape.rotations, strict=True))
-    return [0, *(k for k, (order, n) in others if k and order == shape.orders[0] and n > 1)]
+    """Those whose channel a filter may take for user 0's: itself, and others with no pilots.
+
+    There are none if one of them has no like state to exchange: slips of phase would then let a
+    lock on to it outlive every pilot.
+    """
+    users = [0, *(k for k, n in enumerate(shape.rotations) if k and n != 1)]
+    alike = all(shape.orders[k] == shape.orders[0] and not shape.gaussian[k] for k in users)
+    return users if alike else []
 
 
 def exchanged(component: Component, user: int, evidence: Evidence, shape: Shape) -> Component:
@@ -100,7 +108,7 @@ def exchanged(component: Component, user: int, evidence: Evidence, shape: Shape)
             m = part.mean(r)
             log_odds.value += sum(abs2(m[i]) - abs2(swapped(m)[i]) for i in (0, start))
     moved = component.map(lambda part: part._replace(mean=lambda r: swapped(part.mean(r))))
-    return moved._replace(log_weight=component.log_weight + minimum(log_odds.value, 0))
+    return moved.scaled(minimum(log_odds.value, 0))
 
 
 def _if_needed(log_weight: Lanes, fit: Lanes, best: Lanes, evidence: Evidence) -> Lanes:

@@ -128,8 +128,8 @@ def _mixed_to_fit(a: Component, b: Component, users: Sequence[int], shape: Shape
     u = nearest_unitary(overlap)
     fit: Any = sum(dot(overlap[i][j], u[i][j]) for i in range(n) for j in range(n))
     spread = sum(c.parts[0].covariance[i, i] for c in (a, b) for i in entries)
-    log_weight = b.log_weight - n * n / 2 * log(1 + 4 * math.pi * fit / spread)
-    return b._replace(log_weight=log_weight).map(Gaussian.transformed, _on_states(u, users, shape))
+    log_width = -n * n / 2 * log(1 + 4 * math.pi * fit / spread)
+    return b.scaled(log_width).map(Gaussian.transformed, _on_states(u, users, shape))
 
 
 def _on_states(u: Matrix, users: Sequence[int], shape: Shape) -> Matrix:

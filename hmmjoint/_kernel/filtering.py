@@ -89,17 +89,20 @@ class Filter:
         Returns the number of parents.
         """
         branching, j, n_parents = self._branching, Variable(0), Variable(self.count.value)
-        branching.greatest.value = DEAD
+        branching.greatest.value, first_new_lock = DEAD, Variable(self.count.value)
         with repeat() as only_while:
             before = branching.greatest.value
             branching.weigh(j.value)
-            relocked = (branching.greatest.value > before) & (j.value >= self.count.value)
+            relocked = (branching.greatest.value > before) & (j.value >= first_new_lock.value)
             self.risk.value = select(relocked, NEW_LOCK_RISK, self.risk.value)
             j.value += 1
             with when(j.value == self.count.value):
                 best = branching.greatest.value + log(lanes(branching.n_hypotheses))
                 if any(self.shape.gaussian):
                     self._add_burst(n_parents, best)
+                    # A burst keeps user 0's lock, but at a pilot it may cover for a wrong one.
+                    with when(~self.evidence.users[0].is_pilot.value):
+                        first_new_lock.value = n_parents.value
                 self._add_restart(n_parents, best)
                 if slipping_users(self.shape):
                     self._add_slips(n_parents, best)

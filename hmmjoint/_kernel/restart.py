@@ -54,7 +54,9 @@ def burst(part: Gaussian, evidence: Evidence, shape: Shape) -> Gaussian:
     kept = [int(not shape.gaussian[user]) for user in shape.owners]
 
     def entry(i: int, j: int) -> Number:
-        return part.covariance[i, j] if kept[i] and kept[j] else variance * int(i == j)
+        # A lasting variance over the prior's would upset the pairing, so only the channels get it.
+        fresh = (variance if i in shape.channels else 1) * int(i == j)
+        return part.covariance[i, j] if kept[i] and kept[j] else fresh
 
     def mean(r: Count) -> Vector:
         return tuple(m * k for m, k in zip(part.mean(r), kept, strict=True))

@@ -85,6 +85,22 @@ def test_two_gaussian_interferers_are_rejected_as_well_as_by_irc():
     assert ours < 1.3 * irc
 
 
+@pytest.mark.parametrize(
+    ("sir_db", "duty", "late", "ber"),
+    [(3, 1, True, 6.2e-3), (3, 0.25, False, 6e-3), (-5, 1, False, 8e-3)],
+)
+def test_qpsk_that_is_late_bursty_or_strong_can_be_taken_as_gaussian(sir_db, duty, late, ber):
+    link, rng = jakes(hj.QPSK, 0.005, 20, sir_db), np.random.default_rng(1)
+    frames = hj.simulate(link, 256, 200, rng)
+    x = frames.interferer_symbols
+    sent = (x + np.roll(x, 1, axis=1)) / np.sqrt(2) if late else x
+    sent = sent * (rng.random((256, 8)) < duty).repeat(25, axis=1) / np.sqrt(duty)
+    y = frames.received + frames.interferer_channel * (sent - x)[..., None]
+    posterior = BP(y, with_gaussian(link))
+    assert errors(posterior, frames) < ber * frames.bits.size
+    assert 0.5 < errors(posterior, frames) / expit(-abs(posterior.llr)).sum() < 2
+
+
 def test_a_gaussian_interferer_is_not_taken_for_the_desired_user():
     link = with_gaussian(jakes(hj.QPSK, 0.002, 8, 0, 8))
     link = replace(link, desired=replace(link.desired, pilots=[1] + [0] * 9))

@@ -100,9 +100,7 @@ class Filter:
                 best = branching.greatest.value + log(lanes(branching.n_hypotheses))
                 if any(self.shape.gaussian):
                     self._add_burst(n_parents, best)
-                    # A burst keeps user 0's lock, but at a pilot it may cover for a wrong one.
-                    with when(~self.evidence.users[0].is_pilot.value):
-                        first_new_lock.value = n_parents.value
+                first_new_lock.value = n_parents.value  # a burst keeps user 0's
                 self._add_restart(n_parents, best)
                 if slipping_users(self.shape):
                     self._add_slips(n_parents, best)
@@ -110,7 +108,7 @@ class Filter:
         return n_parents.value
 
     def _add_burst(self, count: Variable, best: Lanes) -> None:
-        weight = burst_weight(self.evidence, self.shape, best)
+        weight = burst_weight(self.evidence, self.message[0], self.shape, best)
         with when(any_lane(weight > DEAD)):
             self._append(
                 count, self.message[0].map(burst, self.evidence, self.shape).scaled(weight)

@@ -11,7 +11,7 @@ in bursts, so they can start again by themselves.
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian
-from hmmjoint._simd.algebra import Hermitian, Vector, scaled, sum_of_products
+from hmmjoint._simd.algebra import Hermitian, Vector, picked, scaled, sum_of_products
 from hmmjoint._simd.control import Variable, loop, select
 from hmmjoint._simd.elementary import abs2, log, maximum, minimum, sqrt
 from hmmjoint._simd.lanes import Lanes, Number, Operand, lanes
@@ -20,6 +20,7 @@ from hmmjoint._simd.tracing import Count
 # A lock that has yet to meet some pilots may have the wrong phase, or the users exchanged.
 NEW_LOCK_RISK = 7.0  # the log of how much likelier it is to be wrong than an old one
 _CLEARED_BY_PILOT = 2.0
+_SUDDEN = 2.0  # times the energy foreseen
 _LOUDEST_BURST = 16.0  # times the mean power
 
 
@@ -37,14 +38,21 @@ def restart_weight(evidence: Evidence, log_odds: Lanes, least: Lanes, risk: Oper
     return select(log_weight + log_odds > log(least), log_weight, DEAD)
 
 
-def burst_weight(evidence: Evidence, shape: Shape, best: Lanes) -> Lanes:
+def burst_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes) -> Lanes:
     """The log-weight that Gaussian users come on anew, or `DEAD` where this sample needs none.
 
-    That is where the `best` log-density is not far below that of white noise of their power.
+    That is where the `best` log-density is not far below that of white noise of their power. At a
+    pilot a burst could excuse a wrong lock, so the sample must be louder than `first` foresees.
     """
-    variance = evidence.noise.variance + _gaussian_power(evidence, shape)
-    fit = -(1 + log(variance)) * evidence.antennas
-    return _if_needed(_log_or_dead(evidence.job.budget.slip), fit, best, evidence)
+    foreseen, powers = Variable(evidence.noise.variance * evidence.antennas), _powers(evidence)
+    for part in first.parts:
+        for r in loop(part.antennas):
+            channels = picked(part.mean(r), shape.channels)
+            foreseen.value = sum_of_products(powers, map(abs2, channels), foreseen.value)
+    least = select(evidence.users[0].is_pilot.value, _SUDDEN * foreseen.value, 0)
+    log_weight = select(evidence.energy > least, _log_or_dead(evidence.job.budget.slip), DEAD)
+    fit = -(1 + log(evidence.noise.variance + _gaussian_power(evidence, shape))) * evidence.antennas
+    return _if_needed(log_weight, fit, best, evidence)
 
 
 def burst(part: Gaussian, evidence: Evidence, shape: Shape) -> Gaussian:
@@ -69,8 +77,7 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
 
     That is where the `best` log-density is not far below that of a sample which fits.
     """
-    budget, noise, fit = evidence.job.budget, evidence.noise, 0
-    powers = [abs2(lanes(user.sender.pattern.amplitude)) for user in evidence.users]
+    budget, noise, powers, fit = evidence.job.budget, evidence.noise, _powers(evidence), lanes(0)
     interference = _gaussian_power(evidence, shape)
     for group, part in enumerate(first.parts):
         errors = (part.covariance[i, i] for i in shape.channels)
@@ -117,6 +124,10 @@ def _if_needed(log_weight: Lanes, fit: Lanes, best: Lanes, evidence: Evidence) -
     """`DEAD`, unless a component with the log-density `fit` would matter beside the `best`."""
     log_share = log_weight + fit * evidence.noise.heard - best
     return select(log_share > log(lanes(evidence.job.budget.tolerance)), log_weight, DEAD)
+
+
+def _powers(evidence: Evidence) -> Vector:
+    return tuple(abs2(lanes(user.sender.pattern.amplitude)) for user in evidence.users)
 
 
 def _gaussian_power(evidence: Evidence, shape: Shape) -> Operand:

@@ -54,7 +54,7 @@ def error_rate(link: Link) -> float:
     tracking = tracking_of(link)
     errors = np.diag(least_covariance(link)).real[tracking.channels] / 2  # from past and future
     noise = link.noise_variance / link.total_power + errors @ tracking.powers
-    diversity = max(link.antennas - sum(u.constellation is GAUSSIAN for u in link.users), 0.5)
+    diversity = max(link.antennas - _gaussian_users(link), 0.5)
     return min(
         0.5 * (1 + power * _least_distance(user) ** 2 / (4 * noise)) ** -diversity
         for k, (user, power) in enumerate(zip(link.users, tracking.powers, strict=True))
@@ -65,6 +65,15 @@ def error_rate(link: Link) -> float:
 def _least_distance(user: User) -> float:
     points = np.array(user.constellation.points)
     return np.partition(abs(points[:, None] - points), 1)[:, 1].min()
+
+
+def _gaussian_users(link: Link) -> int:
+    return sum(user.constellation is GAUSSIAN for user in link.users)
+
+
+def _sparseness(gap: int) -> float:
+    """How much harder sparse pilots make it to tell user 0 from a Gaussian user."""
+    return (gap / _NARROWEST_GAP) ** 3
 
 
 def _hypotheses(link: Link) -> int:
@@ -83,10 +92,9 @@ def needs_signal_subspace(link: Link) -> bool:
 
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
     """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
-    n_gaussian = sum(user.constellation is GAUSSIAN for user in link.users)
-    hypotheses = max(_hypotheses(link), 4)
+    n_gaussian, hypotheses = _gaussian_users(link), max(_hypotheses(link), 4)
     bits = math.log2(hypotheses) + _GAUSSIAN_BITS * max(n_gaussian - 1, 0)
-    slack = max(_BESIDE_GAUSSIAN / hypotheses, 1) if n_gaussian == 1 else 1
+    slack = max(_BESIDE_GAUSSIAN / (hypotheses * _sparseness(gap)), 1) if n_gaussian == 1 else 1
     care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
     return _MERGE_COST * (_PLAIN_BITS / (gap * bits)) ** 1.4 * math.sqrt(care) * slack
 
@@ -98,13 +106,14 @@ def automatic(link: Link) -> Budget:
     rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
     components = min(round(16 * math.sqrt(gap)), 64, _MOST_WEIGHED // (4 * hypotheses))
     risk = _RISK * rate / gap
+    restart = _RESTART * (_sparseness(gap) if _gaussian_users(link) else 1)  # it has no slips
     return Budget(
         components=components,
         children=min(components * max(math.isqrt(hypotheses // 2), 4), _MOST_CHILDREN),
         pairs=components,
         tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap),
         merge_cost=_merge_cost(link, rate, gap),
-        restart=_RESTART * risk,
+        restart=min(restart, 1) * risk,
         slip=risk,
     )
 

@@ -115,6 +115,7 @@ def automatic(link: Link) -> Budget:
         merge_cost=_merge_cost(link, rate, gap),
         restart=min(restart, 1) * risk,
         slip=risk,
+        burst=risk,
     )
 
 

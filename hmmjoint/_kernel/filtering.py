@@ -6,7 +6,7 @@ from hmmjoint._kernel.gaussian_symbols import fix_phases, with_turning
 from hmmjoint._kernel.job import Shape
 from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
-from hmmjoint._kernel.restart import (
+from hmmjoint._kernel.recovery import (
     NEW_LOCK_RISK,
     burst,
     burst_weight,

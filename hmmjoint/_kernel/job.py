@@ -99,7 +99,8 @@ class Budget(NamedTuple):
     tolerance: Any = 0.0  # the share of a mixture's weight that may be misplaced
     merge_cost: Any = 0.0  # the most that merging one child may cost; see `Merger`
     restart: Any = 0.0  # the weight of the prior in a message
-    slip: Any = 0.0  # that of each slip at a pilot, and of a burst
+    slip: Any = 0.0  # that of each slip at a pilot
+    burst: Any = 0.0  # that of Gaussian users coming on
     merge: Any = True  # or else prune
 
 

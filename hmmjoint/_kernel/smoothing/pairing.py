@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hmmjoint._kernel.evidence import Evidence
 from hmmjoint._kernel.job import FORWARD, Shape
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
-from hmmjoint._kernel.restart import restart_weight
+from hmmjoint._kernel.recovery import restart_weight
 from hmmjoint._kernel.shortlist import Entry, Shortlist, split
 from hmmjoint._kernel.smoothing.product import product, widen
 from hmmjoint._kernel.symmetry import rotated, zero_overlap

@@ -50,7 +50,7 @@ def burst_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes
             channels = picked(part.mean(r), shape.channels)
             foreseen.value = sum_of_products(powers, map(abs2, channels), foreseen.value)
     least = select(evidence.users[0].is_pilot.value, _SUDDEN * foreseen.value, 0)
-    log_weight = select(evidence.energy > least, _log_or_dead(evidence.job.budget.slip), DEAD)
+    log_weight = select(evidence.energy > least, _log_or_dead(evidence.job.budget.burst), DEAD)
     fit = -(1 + log(evidence.noise.variance + _gaussian_power(evidence, shape))) * evidence.antennas
     return _if_needed(log_weight, fit, best, evidence)
 
@@ -78,10 +78,9 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
     That is where the `best` log-density is not far below that of a sample which fits.
     """
     budget, noise, powers, fit = evidence.job.budget, evidence.noise, _powers(evidence), lanes(0)
-    interference = _gaussian_power(evidence, shape)
-    for group, part in enumerate(first.parts):
+    for part in first.parts:
         errors = (part.covariance[i, i] for i in shape.channels)
-        variance = sum_of_products(powers, errors, noise.variance + (0 if group else interference))
+        variance = sum_of_products(powers, errors, noise.variance)
         fit -= (1 + log(variance)) * part.antennas.length
     return _if_needed(_log_chance(budget.slip, evidence), fit, best, evidence)
 

@@ -25,6 +25,9 @@ from hmmjoint._model.per_user import as_fields
 from hmmjoint._model.posterior import Posterior, UserPosterior
 from hmmjoint._model.user import User
 
+Samples = NDArray[np.complex128]
+Vector = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 Prior = NDArray[np.floating] | None
 _LIKE_POWERS = 1.25  # about 1 dB
 
@@ -42,6 +45,15 @@ class Observation:
     @property
     def n_symbols(self) -> int:
         return self.received.shape[1]
+
+    def heard(self) -> Samples:
+        """The samples, with 0 for those that are missing."""
+        return np.where(self.missing[..., None], 0, self.received).astype(complex, copy=False)
+
+    def masked(self) -> np.ma.MaskedArray:
+        """The samples as a receiver takes them, with the caller's leading axes."""
+        mask = np.broadcast_to(self.missing[..., None], self.received.shape)
+        return self.unflattened(np.ma.array(self.received, mask=mask))  # type: ignore[return-value]
 
     def only(self, frames: NDArray[np.intp]) -> "Observation":
         priors = tuple(None if prior is None else prior[frames] for prior in self.priors)

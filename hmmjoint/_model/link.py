@@ -38,6 +38,9 @@ class Link:
         both, and channels, powers and the noise are those before it.
     break_probability : float
         The chance that all the channels start afresh at a symbol, as between bursts.
+    intermittent : bool
+        Whether the desired user may be off the air for stretches. `BeliefPropagation` then finds
+        them and leaves them out, so that their LLRs are 0. The simulator draws none.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class Link:
     antenna_gains: tuple[float, ...]
     dc_offset: tuple[complex, ...]
     break_probability: float
+    intermittent: bool
     # `dataclasses.replace` passes this on, and with it the old `users` beside a new `desired`.
     _replacing: InitVar[bool] = True
 
@@ -69,6 +73,7 @@ class Link:
         antenna_gains: Iterable[float] = (),
         dc_offset: Iterable[complex] = (),
         break_probability: float = 0.0,
+        intermittent: bool = False,
         _replacing: bool = False,
     ) -> None:
         _checks.instance("users", users, Iterable)
@@ -88,6 +93,7 @@ class Link:
         _check_users(users)
         antennas = _checks.whole_number("antennas", antennas, 1, MAX_ANTENNAS)
         gains = _per_antenna("antenna_gains", antenna_gains, antennas)
+        _checks.one_of("intermittent", intermittent, (True, False))
         vars(self).update(
             users=tuple(users),
             noise_variance=_checks.real_number("noise_variance", noise_variance, *POWER_RANGE),
@@ -100,6 +106,7 @@ class Link:
             break_probability=_checks.real_number(
                 "break_probability", break_probability, 0, MAX_BREAK_PROBABILITY
             ),
+            intermittent=bool(intermittent),
         )
 
     @property
@@ -190,6 +197,7 @@ class Link:
             "antenna_gains": list(self.antenna_gains),
             "dc_offset": link_table.plain(self.dc_offset),
             "break_probability": self.break_probability,
+            "intermittent": self.intermittent,
         }
         given = {key: value for key, value in shared.items() if value}
         return given | link_table.user_tables(self.users)

@@ -31,7 +31,7 @@ _LAWS: dict[str, Any] = {
 }
 _LAW_NAMES = {"gauss_markov": "correlation", "jakes": "doppler", "autoregressive": "autoregression"}
 _SHARED = (*_LAWS, "fading", "k_db", "frequency_offset", "constellation")
-RECEIVER_KEYS = ("antennas", "antenna_gains", "dc_offset", "break_probability")
+RECEIVER_KEYS = ("antennas", "antenna_gains", "dc_offset", "break_probability", "intermittent")
 KEYS = (
     *("snr_db", "noise_variance", "sir_db", *RECEIVER_KEYS, "pilot_period", *_SHARED),
     *("desired", "interferer", "interferers"),

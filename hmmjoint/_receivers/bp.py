@@ -1,7 +1,7 @@
 """The Gaussian-mixture belief-propagation receiver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
+from hmmjoint._engine.idle import idle_stretches
 from hmmjoint._engine.observation import observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
@@ -95,4 +96,8 @@ class BeliefPropagation:
             symmetry=self.symmetry,
             signal_subspace=needs_signal_subspace(link),
         )
+        if link.intermittent and self.outliers == "erase":
+            seen = replace(
+                seen, missing=seen.missing | idle_stretches(seen, link, recipe, self.workers)
+            )
         return seen.posterior(**runner.run(seen, link, recipe, self.workers))

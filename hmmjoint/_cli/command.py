@@ -110,7 +110,7 @@ def _progress() -> Iterator[None]:
 
     class Steps(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            display.update(task, description=record.getMessage())
+            display.update(task, description=record.getMessage(), refresh=True)
 
     with display, ExitStack() as undo:
         undo.callback(log.setLevel, log.level)

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from hmmjoint._engine.observation import Samples
 from hmmjoint._learning.excerpt import Excerpt
-from hmmjoint._learning.moments import fit_pilots, mean_power
+from hmmjoint._learning.moments import fit_pilots, mean_offset, mean_power, reflections
 from hmmjoint._learning.parameters import (
+    doppler_spread,
     from_reflections,
     innovation,
     levels,
@@ -14,7 +16,7 @@ from hmmjoint._learning.parameters import (
     with_user,
 )
 from hmmjoint._model import autoregression
-from hmmjoint._model.constellation import GAUSSIAN, Constellation
+from hmmjoint._model.constellation import BPSK, GAUSSIAN, QPSK, Constellation
 from hmmjoint._model.fading import Fading, GaussMarkov, Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
@@ -24,6 +26,9 @@ UNKNOWN_FADING = GaussMarkov(0.98)
 
 _LEAST_SHARE = 0.03  # of the power, for the desired user and for the rest
 _NOISE_SHARES = (0.7, 0.25, 0.05)  # what may be left of it beside a new user
+_UNEXPLAINED = 0.25  # of 16-QAM's power, against what QPSK explains
+_SLOWEST_AUTOREGRESSION = 0.999  # a correlation
+_FAST_DOPPLERS = (0.008, 0.02)
 _SLIGHT_OFFSET = 0.005
 _FIRST_BREAK_PROBABILITY = 1e-3
 _LEAST_TRACKING_NOISE = 0.01  # it stands for the interference that detection leaves behind
@@ -63,6 +68,19 @@ def with_interferers(link: Link, *others: User) -> Iterator[Link]:
         yield replace(link, users=(*link.users, *added), noise_variance=share * link.noise_variance)
 
 
+def with_third_user(link: Link, constellation: Constellation, may_split: bool) -> Iterator[Link]:
+    """Beside a small first interferer, or as two in place of one that may be their sum."""
+    desired, first = link.users
+    added = User(fading=UNKNOWN_FADING, constellation=constellation)
+    if stays := first.constellation in (BPSK, QPSK) or any(first.pilots + first.preamble):
+        yield from with_interferers(link, added)
+    if may_split and (first.constellation == constellation or not stays):
+        merged = replace(link, users=(desired,), noise_variance=first.power + link.noise_variance)
+        twin = replace(added, fading=first.fading)
+        for weaker in (twin, added):
+            yield from with_interferers(merged, replace(twin, power=2), weaker)
+
+
 def without_last_user(link: Link) -> Iterator[Link]:
     """Its power may have been noise, or nothing."""
     for noise in (link.noise_variance, link.noise_variance + link.users[-1].power):
@@ -73,6 +91,15 @@ def modulated(link: Link, k: int, constellation: Constellation, offset: float) -
     """A Gaussian user's offset can't be seen."""
     offset = 0.0 if constellation is GAUSSIAN else offset
     return with_user(link, k, constellation=constellation, frequency_offset=offset)
+
+
+def less_noisy(link: Link) -> Link:
+    """Too few points leave some of the interferer's power to the noise. Give it back."""
+    noise = link.noise_variance
+    moved = noise - max(noise - _UNEXPLAINED * link.users[1].power, _NOISE_SHARES[1] * noise)
+    return with_levels(
+        link, {"interferer": link.users[1].power + moved, "noise_variance": noise - moved}
+    )
 
 
 def recast(link: Link, constellation: Constellation) -> Link:
@@ -91,10 +118,10 @@ def of_other_order(link: Link, k: int) -> Iterator[Link]:
     law, noise = scatter_of(link.users[k].fading), _tracking_noise(link, k)
     if isinstance(law, GaussMarkov):
         doppler = _doppler_like(law, noise)
-        louder = max(link.noise_variance, innovation(link) / 10)  # first-order fading may hide it
-        for factor in (0.5, 1, 2):
+        hidden = innovation(link)  # first-order fading may stand for noise
+        for factor, share in ((0.5, 0.1), (1, 0.1), (2, 0.1), (0.5, 0.5), (0.75, 0.5)):
             trial = _with_scatter(link, k, Jakes(min(factor * doppler, 0.25)))
-            yield replace(trial, noise_variance=louder)
+            yield replace(trial, noise_variance=max(link.noise_variance, share * hidden))
     elif isinstance(law, Jakes):
         step = 2 * ((2 * math.pi * law.doppler) ** 4 * noise) ** (1 / 3)
         for factor in (0.5, 2):
@@ -105,14 +132,39 @@ def of_other_order(link: Link, k: int) -> Iterator[Link]:
         yield _with_scatter(link, k, Jakes(math.acos(correlation) / (math.pi * math.sqrt(2))))
 
 
+def faster(link: Link, k: int) -> Iterator[Link]:
+    """A law that is far too slow leaves the user to the noise, and no small step shows that."""
+    if doppler_spread(link.users[k]) < _FAST_DOPPLERS[0]:
+        quieter = replace(link, noise_variance=_NOISE_SHARES[1] * link.noise_variance)
+        for law in (UNKNOWN_FADING, *map(Jakes, _FAST_DOPPLERS)):
+            yield _with_scatter(quieter, k, law)
+
+
 def of_second_order(link: Link, k: int) -> Iterator[Link]:
     """The autoregression that is nearest to the user's law, and free to leave it."""
     match scatter_of(link.users[k].fading):
         case Jakes(doppler) if doppler > 1e-3:
             lattice = autoregression.nearest_to_jakes(doppler, 2, _tracking_noise(link, k))
             yield _with_scatter(link, k, from_reflections(lattice.reflections))
-        case GaussMarkov(correlation) if correlation < 0.999:
+        case GaussMarkov(correlation) if correlation < _SLOWEST_AUTOREGRESSION:
             yield _with_scatter(link, k, from_reflections([correlation, -0.2]))
+
+
+def centred(link: Link, channel: Samples) -> Iterator[Link]:
+    """The desired user at the offset that its tracked channel shows. It may then fade slowly."""
+    offset, power = mean_offset(channel), float(mean_power(channel).mean())
+    if abs(offset - link.desired.frequency_offset) > doppler_spread(link.desired) / 2:
+        decay = 1 - max(reflections(channel, offset)[0], 0)
+        for law in (link.desired.fading, GaussMarkov(1 - decay), GaussMarkov(1 - decay / 10)):
+            yield with_user(link, 0, frequency_offset=offset, fading=law, power=power)
+
+
+def like_the_channel(link: Link, channel: Samples) -> Iterator[Link]:
+    """The desired user with the autoregression of its tracked channel."""
+    lattice = reflections(channel, link.desired.frequency_offset)
+    if 0 < min(map(abs, lattice)) <= max(map(abs, lattice)) < _SLOWEST_AUTOREGRESSION:
+        power = float(mean_power(channel).mean())
+        yield with_user(link, 0, fading=from_reflections(lattice), power=power)
 
 
 def with_line_of_sight(link: Link, k: int, k_db: float, power: float) -> Iterator[Link]:

@@ -42,11 +42,11 @@ def check(received: ArrayLike, link: Link, *, workers: int | None = None) -> Non
         raise Mismatch(
             f"the link doesn't fit the recording: {differ / bits:.0%} of its"
             f" bits differ from those of the link that fit_link finds, which has"
-            f" {_news(link, fit.link)}"
+            f" {_differences(link, fit.link)}"
         )
 
 
-def _news(given: Link, fitted: Link) -> str:
+def _differences(given: Link, fitted: Link) -> str:
     offsets = given.desired.frequency_offset, fitted.desired.frequency_offset
     differences = {
         "a DC offset": fitted.dc_offset and not given.dc_offset,

@@ -1,22 +1,26 @@
 """The samples that trial links are judged on, and the receiver's passes over them."""
 
-import functools
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmmjoint._engine import runner
-from hmmjoint._engine.observation import Observation, log_gain, without_front_end
+from hmmjoint._engine.idle import idle_stretches
+from hmmjoint._engine.observation import (
+    Flags,
+    Observation,
+    Samples,
+    Vector,
+    log_gain,
+    without_front_end,
+)
 from hmmjoint._kernel.job import Budget
-from hmmjoint._learning.moments import Samples, heard
-from hmmjoint._learning.parameters import has_gaussian
 from hmmjoint._model.link import Link
 
-Vector = NDArray[np.float64]
-
-_GAUSSIAN_COMPONENTS = 6
+# One for every trial link, or the likelihood would jump: a noisy link's, with low limits.
+_BUDGET = Budget(components=8, children=48, pairs=16, tolerance=1e-4, merge_cost=0.02, restart=2e-6)
 _PIECE = 256  # symbols
 _FINEST = 2e-5  # the least share of noise that single precision serves
 _LANES = 8  # fewer frames take as long
@@ -39,7 +43,7 @@ class Excerpt:
         self.seen, self.workers, self.skip = seen, workers, skip
         self.size = int(np.count_nonzero(~seen.missing))
         self.order = 2  # of the states that stand for Jakes fading
-        self._heard = heard(seen)
+        self._heard = seen.heard()
 
     def aligned(self, link: Link) -> Link:
         """The link whose frames are these."""
@@ -51,17 +55,14 @@ class Excerpt:
         """Without the link's front end, and with 0 for those that are missing."""
         return without_front_end(self._heard, link)
 
-    def terms(self, link: Link, smooth: bool = True) -> Vector:
-        """log p(y[t] | earlier y), (frames, symbols).
-
-        With a Gaussian user, only a filter of one component is `smooth`, and it loses likelihood.
-        """
-        found = self._run(self.aligned(link), smooth, "log_likelihood_terms")
+    def terms(self, link: Link) -> Vector:
+        """log p(y[t] | earlier y), (frames, symbols)."""
+        found = self._run(self.aligned(link), "log_likelihood_terms")
         return np.where(self.seen.missing, 0, found["log_likelihood_terms"] - log_gain(link))
 
     def smoothed(self, link: Link) -> Smoothed:
         """`link` must be aligned already."""
-        found = self._run(link, False, "interference", *runner.DETECTION)
+        found = self._run(link, "interference", *runner.DETECTION)
         samples, user, n_symbols = self.samples(link), link.desired, self.seen.n_symbols
         present = ~self.seen.missing[..., None]
         channel, interference = found["channels"][0] * present, found["interference"] * present
@@ -69,33 +70,29 @@ class Excerpt:
         others = samples - channel * user.modulate(llr < 0, n_symbols)[..., None]
         return Smoothed(llr, channel, samples - interference, others, others - interference)
 
-    def _run(self, link: Link, smooth: bool, *wanted: str) -> dict[str, Any]:
-        """One precision and one order, so that trial links share a few compiled kernels."""
-        budget = _budget()
-        if has_gaussian(link):
-            budget = budget._replace(components=1 if smooth else _GAUSSIAN_COMPONENTS)
+    def idle(self, link: Link) -> Flags:
+        return idle_stretches(*self._call(self.aligned(link)), self.workers)
+
+    def _run(self, link: Link, *wanted: str) -> dict[str, Any]:
+        return runner.run(*self._call(link, *wanted), self.workers)
+
+    def _call(self, link: Link, *wanted: str) -> tuple[Observation, Link, runner.Recipe]:
+        """One precision and order of state, and sorted users, so that links share kernels."""
         recipe = runner.Recipe(
-            budget=budget,
+            budget=_BUDGET,
             wanted=frozenset(wanted),
             precision="single" if link.noise_variance > _FINEST * link.total_power else "double",
             order=self.order,
             padded=True,
         )
         seen = replace(self.seen, received=self.samples(link), priors=(None,) * len(link.users))
-        return runner.run(seen, link, recipe, self.workers)
-
-
-@functools.cache
-def _budget() -> Budget:
-    """One for every trial link, or the likelihood would jump: a noisy link's, with low limits."""
-    return Budget(
-        components=8, children=48, pairs=16, tolerance=1e-4, merge_cost=0.02, restart=2e-6
-    )
+        others = sorted(link.users[1:], key=lambda user: user.constellation.rotations or math.inf)
+        return seen, replace(link, users=(link.desired, *others)), recipe
 
 
 def excerpt_of(
     seen: Observation,
-    left_out: NDArray[np.bool_],
+    left_out: Flags,
     like: Link,
     most: int | None,
     workers: int | None,

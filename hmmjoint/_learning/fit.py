@@ -10,18 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine.observation import (
+    Flags,
     Observation,
     observe,
     observe_unscreened,
     require_reference,
 )
 from hmmjoint._engine.outliers import POLICIES, ScaleMismatch
-from hmmjoint._learning import idle, moments, selection
+from hmmjoint._learning import moments, selection
 from hmmjoint._learning.checking.evidence import Mismatch
 from hmmjoint._learning.checking.pilots import PilotCheck
 from hmmjoint._learning.excerpt import Excerpt, excerpt_of
-from hmmjoint._learning.idle import Flags
-from hmmjoint._learning.parameters import FRONT_END, free_levels, held_names
+from hmmjoint._learning.left_out import explained, quiet_stretches
+from hmmjoint._learning.parameters import FRONT_END, free_levels, held_names, is_rough
 from hmmjoint._learning.search import Search
 from hmmjoint._learning.uncertainty import standard_errors
 from hmmjoint._model.constellation import Constellation
@@ -102,7 +103,8 @@ def fit_link(
     outliers : {"erase", "keep"}
         Whether to leave out impulses, zeros and idle stretches.
     max_symbols : int or None
-        Beyond this many, the fit and its errors come from an evenly spread excerpt.
+        Beyond this many, the fit and its errors come from an evenly spread excerpt. Beside 8-PSK,
+        QAM or two interferers it has about 3,500, as the filter's bias outweighs chance.
     workers : int, optional
         Threads; by default one per core.
 
@@ -128,15 +130,16 @@ def fit_link(
         check = False
     else:
         like = rough
-    is_idle = idle.quiet_stretches(whole, like) & (outliers == "erase")
+    is_idle = quiet_stretches(whole, like) & (outliers == "erase")
     pilots = None
     if check and like.desired.known_symbols(seen.n_symbols).any():
         _log.info("checking the pilots")
         pilots = PilotCheck(whole.samples(like) * ~is_idle[..., None], like)
+    searched = min(_SEARCHED_SYMBOLS, max_symbols or _SEARCHED_SYMBOLS)
 
     def search_without(left_out: Flags) -> Search:
-        most = min(_SEARCHED_SYMBOLS, max_symbols or _SEARCHED_SYMBOLS)
-        return selection.choose_model(excerpt_of(seen, left_out, like, most, workers), like, held)
+        excerpt = excerpt_of(seen, left_out, like, searched, workers)
+        return selection.choose_model(excerpt, like, held)
 
     search = search_without(is_idle)
     if outliers == "erase":
@@ -144,19 +147,20 @@ def fit_link(
         if np.count_nonzero(guess != is_idle) > _MISLED * (whole.size - np.count_nonzero(is_idle)):
             search = search_without(is_idle)
     rival = selection.likelier_constellation(search) if check else None
-    selection.finish(search, excerpt_of(seen, is_idle, like, max_symbols, workers))
+    most = searched if is_rough(search.link) else max_symbols
+    selection.finish(search, excerpt_of(seen, is_idle, like, most, workers))
     confirmed = _verdict(search, pilots, rival)
     missing = seen.missing | is_idle
-    terms = Excerpt(replace(seen, missing=missing), workers).terms(search.link, smooth=False)
+    missing &= ~explained(received, search.link, seen.missing, is_idle, workers)
+    terms = Excerpt(replace(seen, missing=missing), workers).terms(search.link)
     missing, is_idle = seen.unflattened(missing), seen.unflattened(is_idle)
-    return Fit(
-        search.link, standard_errors(search), float(terms.sum()), missing, is_idle, confirmed
-    )
+    link = replace(search.link, intermittent=bool(is_idle.any()))
+    return Fit(link, standard_errors(search), float(terms.sum()), missing, is_idle, confirmed)
 
 
 def _is_of_another_scale(seen: Observation, link: Link, workers: int | None) -> bool:
     try:
-        observe(moments.heard(seen), link, "erase", workers)
+        observe(seen.heard(), link, "erase", workers)
     except ScaleMismatch:
         return True
     return False
@@ -165,7 +169,7 @@ def _is_of_another_scale(seen: Observation, link: Link, workers: int | None) -> 
 def _idle(whole: Excerpt, link: Link, guess: Flags) -> Flags:
     """If all of it seems idle the link is wrong, which is for the check to say."""
     _log.info("looking for idle stretches")
-    found = idle.idle_stretches(whole, link)
+    found = whole.idle(link)
     return guess if whole.size - np.count_nonzero(found) < _LEAST_SAMPLES else found
 
 
@@ -189,7 +193,7 @@ def _screened(received: ArrayLike, like: Link, outliers: str, workers: int | Non
     """The samples, with impulses and zeros marked as missing, if there is enough in them to fit."""
     seen = observe_unscreened(received, like, workers, outliers)
     require_reference(seen, like)
-    samples = moments.heard(seen)
+    samples = seen.heard()
     if (count := np.count_nonzero(samples.any(axis=-1))) < _LEAST_SAMPLES:
         raise ValueError(
             f"received has too few samples to fit a link: {count} are neither zero nor masked"

@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hmmjoint._engine.observation import Vector
 from hmmjoint._learning.parameters import Parameter
 from hmmjoint._model.link import Link
 
-Vector = NDArray[np.floating]
 Terms = Callable[[Link], Vector]  # log p(y[t] | earlier y), (frames, symbols)
 
 _OUTLYING, _SMALL = 10, 1.0  # a frame's squared change, against the median's and outright
@@ -59,7 +58,7 @@ def covariance(terms: Terms, trial: Trial, parameters: Sequence[Parameter]) -> V
         return np.zeros((0, 0))
     up, down = (_slopes(terms, trial, parameters, side) for side in (1, -1))
     information = _information((up + down) / 2)
-    return np.linalg.inv(information + 1e-4 * np.eye(len(parameters)))
+    return np.linalg.inv(information + 1e-4 * np.eye(len(parameters))).astype(float)
 
 
 def _differences(parameters: Sequence[Parameter]) -> Vector:

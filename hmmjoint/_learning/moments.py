@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._engine.observation import Observation, without_front_end
+from hmmjoint._engine.observation import Observation, Samples, without_front_end
 from hmmjoint._model.fading import Fading, GaussMarkov, Jakes
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
-
-Samples = NDArray[np.complex128]
 
 _FALSE_ALARM = 1e-4
 _UNEQUAL = 1.5  # the ratio of two antennas' powers
@@ -24,13 +22,9 @@ _LAWS = (
 _AS_GOOD = 0.9  # of the best match: an alias, which only the data symbols can tell from it
 _MOST_ALIASES, _SAME_TURN = 8, 0.005
 _CLEAR = 8.0  # times 1 / sqrt(symbols)
+_NEAR_LAGS = range(2, 10)  # a smoother ties the residuals at lag 1
 _TINY = 1e-300
-_BLIND_TAPER = 0.9  # from lag to lag
-
-
-def heard(seen: Observation) -> Samples:
-    """The samples, with 0 for those that are missing."""
-    return np.where(seen.missing[..., None], 0, seen.received).astype(complex, copy=False)
+_BLIND_LAGS, _BLIND_TAPER = np.arange(1, 25), 0.9  # the latter from lag to lag
 
 
 def mean_power(samples: Samples) -> NDArray[np.float64]:
@@ -118,12 +112,31 @@ def _peaks(scores: NDArray[np.float64], rotations: int) -> list[float]:
 def blind_offset(signal: Samples, rotations: int) -> float:
     """The likeliest frequency offset of one user's h x.
 
-    Raising its phase to the constellation's order of symmetry removes x, and leaves a peak.
+    Two samples' product combines the antennas. Raising its phase to the constellation's order of
+    symmetry removes x, and leaves a peak.
     """
-    sums = _lagged_sums(abs(signal) * np.sign(signal) ** rotations)[:_LONGEST_LAG]
-    lags = np.arange(len(sums))
-    spectrum = np.fft.fft(sums * _BLIND_TAPER**lags * (lags > 0), _FREQUENCIES).real
+    products = (np.vecdot(signal[:, :-lag], signal[:, lag:]) for lag in _BLIND_LAGS)
+    sums = np.array([np.sum(abs(z) * np.sign(z) ** rotations) for z in products])
+    spectrum = np.fft.fft([0, *sums * _BLIND_TAPER**_BLIND_LAGS], _FREQUENCIES).real
     return float(np.fft.fftfreq(_FREQUENCIES)[spectrum.argmax()]) / (rotations or math.inf)
+
+
+def mean_offset(channel: Samples) -> float:
+    """The centre of a channel's spectrum, in cycles per symbol."""
+    return float(np.angle(np.vdot(channel[:, :-1], channel[:, 1:]))) / (2 * math.pi)
+
+
+def reflections(channel: Samples, offset: float) -> list[float]:
+    """The first two of a channel's autoregression, less its frequency offset, by Burg's method."""
+    turns = np.exp(-2j * np.pi * offset * np.arange(channel.shape[1]))
+    forward = backward = channel * turns[:, None]
+    found = []
+    for _ in range(2):
+        forward, backward = forward[:, 1:], backward[:, :-1]
+        energy = np.vdot(forward, forward).real + np.vdot(backward, backward).real
+        found.append(k := float(2 * np.vdot(backward, forward).real / (energy + _TINY)))
+        forward, backward = forward - k * backward, backward - k * forward
+    return found
 
 
 def symbol_kurtosis(signal: Samples) -> float:
@@ -147,17 +160,17 @@ def rician_k_db(signal: Samples) -> float:
 
 
 def persistence(residual: Samples) -> float:
-    """How much a residual's size and direction last from one symbol to the next but one.
+    """How much a residual's size and direction last over the next few symbols.
 
     A user that the link lacks raises it above that of noise.
     """
-    overlap = abs(np.vecdot(residual[:, :-2], residual[:, 2:])).sum()
+    overlap = sum(abs(np.vecdot(residual[:, :-n], residual[:, n:])).sum() for n in _NEAR_LAGS)
     return float(overlap / max(np.square(abs(residual)).sum(), _TINY))
 
 
 def with_front_end(link: Link, seen: Observation, held: frozenset[str]) -> Link:
     """The link with the DC offset and gains that the moments show, but for those that are held."""
-    samples = heard(seen)
+    samples = seen.heard()
     if "dc_offset" not in held:
         link = replace(link, dc_offset=dc_offset(samples, link))
     if "antenna_gains" not in held:

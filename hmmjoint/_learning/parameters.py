@@ -13,6 +13,7 @@ from hmmjoint._model import autoregression
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.fading import Autoregressive, Fading, GaussMarkov, Jakes, Rician, scatter_of
 from hmmjoint._model.link import MAX_BREAK_PROBABILITY, Link
+from hmmjoint._model.user import User
 
 USERS = ("desired", "interferer", "third", "fourth")
 FRONT_END = ("dc_offset", "antenna_gains")
@@ -25,6 +26,8 @@ _ONE_USERS = {"power": "desired_power", "sir_db": "interferer_sir_db"}
 _FAINTEST = 1e-9  # of a power, against the link's total
 _HIDDEN = 0.01  # of a power, against what first-order fading adds at each symbol
 _NARROW, _WIDE = 0.06, 0.4  # the latter for what changes the likelihood little
+_PAST_ROUGHNESS = 0.25
+_MANY_SYMBOLS = 8
 _DECAYS, _DOPPLERS, _K_DBS = (1e-9, 1.0), (1e-6, 0.25), (-20.0, 60.0)
 _GREATEST_REFLECTION = 1 - 1e-8
 
@@ -35,6 +38,7 @@ class Parameter(NamedTuple):
     owner: str  # one of USERS for its power and fading, or else the name that holds it
     move: Callable[[Link, float], Link]
     difference: float = _NARROW  # the distance that stands for a derivative
+    is_level: bool = False
 
 
 def held_names(fixed: Collection[str], like: Link) -> frozenset[str]:
@@ -65,8 +69,19 @@ def with_user(link: Link, k: int, **changes: Any) -> Link:
     return replace(link, users=tuple(users))
 
 
-def has_gaussian(link: Link) -> bool:
-    return any(user.constellation is GAUSSIAN for user in link.users)
+def is_rough(link: Link) -> bool:
+    """Whether the interferers send so many symbols that a small filter's likelihood is rough."""
+    return math.prod(len(user.constellation.points) for user in link.users[1:]) >= _MANY_SYMBOLS
+
+
+def is_lossy(link: Link) -> bool:
+    """Whether a small filter loses enough likelihood to bias a fit, above all its powers."""
+    return is_rough(link) or any(user.constellation is GAUSSIAN for user in link.users)
+
+
+def doppler_spread(user: User) -> float:
+    """The width of its spectrum, in cycles per symbol, as its lag-1 correlation shows it."""
+    return math.sqrt(max(1 - user.correlation**2, 0)) / (2 * math.pi)
 
 
 def levels(link: Link) -> dict[str, float]:
@@ -110,26 +125,29 @@ def obeying(link: Link, like: Link, held: frozenset[str]) -> Link:
     return link
 
 
-def parameters_of(link: Link, held: frozenset[str], n_symbols: int) -> list[Parameter]:
+def parameters_of(
+    link: Link, held: frozenset[str], n_symbols: int, most_power: float = math.inf
+) -> list[Parameter]:
     """Those that the link has: no offset, for one, if it is 0. Frames have `n_symbols`."""
     found = []
     for group in free_levels(link, held):
         is_sharp = any(name == "noise_variance" or f"{name}_fading" in held for name in group)
-        found.append(
-            Parameter(group[0], partial(_scaled, group, held), _NARROW if is_sharp else _WIDE)
-        )
+        move = partial(_scaled, group, held, most_power)
+        found.append(Parameter(group[0], move, _NARROW if is_sharp else _WIDE, is_level=True))
     for k, (name, user) in enumerate(zip(USERS, link.users, strict=False)):
         if f"{name}_fading" not in held:
             for i in range(_size(user.fading)):
                 is_k = i == 0 and isinstance(user.fading, Rician)
                 found.append(Parameter(name, partial(_law_moved, k, i), _WIDE if is_k else _NARROW))
         if user.frequency_offset and f"{name}_frequency_offset" not in held:
-            spread = 0 if isinstance(user.fading, Rician) else math.sqrt(1 - user.correlation**2)
-            unit = max(spread, 1 / n_symbols) / (2 * math.pi)
+            spread = 0 if isinstance(user.fading, Rician) else doppler_spread(user)
+            unit = max(spread, 1 / (2 * math.pi * n_symbols))
             found.append(
                 Parameter(f"{name}_frequency_offset", partial(_turned, k, unit), 2 * _NARROW)
             )
-    return found + [p for p in _receiver_parameters(link) if p.owner not in held]
+    found += [p for p in _receiver_parameters(link) if p.owner not in held]
+    least = _PAST_ROUGHNESS * is_rough(link)
+    return [p._replace(difference=max(p.difference, least)) for p in found]
 
 
 def _receiver_parameters(link: Link) -> Iterator[Parameter]:
@@ -155,7 +173,7 @@ def _times_exp(value: float, x: float, bounds: tuple[float, float]) -> float:
     return min(max(max(value, bounds[0]) * math.exp(x), bounds[0]), bounds[1])
 
 
-def _scaled(group: list[str], held: frozenset[str], link: Link, x: float) -> Link:
+def _scaled(group: list[str], held: frozenset[str], most: float, link: Link, x: float) -> Link:
     """A stronger user fades more slowly, so that its channel changes by as much at each symbol.
 
     The data shows that change far more sharply than the power, which would be lost beside it.
@@ -163,6 +181,7 @@ def _scaled(group: list[str], held: frozenset[str], link: Link, x: float) -> Lin
     old = levels(link)
     least = max(_FAINTEST * link.total_power, _HIDDEN * innovation(link))
     x = max(x, min(0, math.log(least / old[group[0]])))
+    x = min(x, max(0, math.log(most / old[group[0]])))
     for k, (name, user) in enumerate(zip(USERS, link.users, strict=False)):
         if name in group and f"{name}_fading" not in held:
             link = with_user(link, k, fading=_outweighed(user.fading, x))
@@ -176,7 +195,7 @@ def _outweighed(law: Fading, x: float) -> Fading:
             max(math.exp(x) / law.scattered_share - 1, 1e-9) if law.scattered_share else math.inf
         )
         return Rician(float(np.clip(10 * math.log10(direct), *_K_DBS)), law.scatter)
-    return _moved(law, 0, -x / 2 if isinstance(law, Jakes) else -x)
+    return _moved(law, _size(law) - 1, -x / 2 if isinstance(law, Jakes) else -x)
 
 
 def _size(law: Fading) -> int:
@@ -210,7 +229,7 @@ def _moved(law: Fading, index: int, x: float) -> Fading:
 
 
 def from_reflections(reflections: Collection[complex]) -> Autoregressive:
-    """Levinson's recursion."""
+    """Levinson's recursion, which `autoregression.reflections_of` runs backwards."""
     a = np.zeros(0)
     for k in reflections:
         a = np.append(a - k * a[::-1].conj(), k)

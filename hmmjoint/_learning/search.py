@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from hmmjoint._learning import candidates
 from hmmjoint._learning.excerpt import Excerpt, Smoothed
 from hmmjoint._learning.maximum_likelihood import Trial, climb
@@ -11,20 +13,21 @@ from hmmjoint._learning.moments import is_clear
 from hmmjoint._learning.parameters import (
     USERS,
     Parameter,
-    has_gaussian,
+    is_lossy,
     obeying,
     parameters_of,
     with_user,
 )
-from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.fading import Autoregressive, scatter_of
 from hmmjoint._model.link import Link
+from hmmjoint._model.user import User
 
 NOISE = "noise_variance"
 USERS_AND_NOISE = (*USERS, *(f"{name}_frequency_offset" for name in USERS), NOISE)
 _ALL_BUT_DC = (*USERS_AND_NOISE, "antenna_gains", "break_probability")
 
 _STEPS, _FIRST_STEPS = 3, 5
+_LOUDEST = 2.0  # a user's power, against the samples'; slow fading hardly bounds it otherwise
 _FAINT = 1e-3  # a first guess at the share of a user whose pilots don't show
 
 # In nats a symbol.
@@ -44,8 +47,11 @@ class Search:
 
     def __init__(self, excerpt: Excerpt, like: Link, held: frozenset[str]) -> None:
         self.excerpt, self.like, self.held = excerpt, like, held
+        self._measured: list[str] = []
         guesses = candidates.from_pilots(excerpt, like)
         power = guesses[0].desired.power
+        energy = min(_mean_energy(u, excerpt.seen.n_symbols) for u in excerpt.aligned(like).users)
+        self._most_power = _LOUDEST * guesses[0].total_power / energy if energy else math.inf
         self.pilots_power = power if is_clear(power / guesses[0].total_power, excerpt.size) else 0
         others = [replace(user, fading=candidates.UNKNOWN_FADING) for user in like.users[1:]]
         # Without its interferers, a guess could lock on to one of them.
@@ -73,7 +79,8 @@ class Search:
         return f"{USERS[k]}_{key}" not in self.held
 
     def parameters(self, link: Link, also_held: Collection[str] = ()) -> list[Parameter]:
-        return parameters_of(link, self.held.union(also_held), self.excerpt.seen.n_symbols)
+        held = self.held.union(also_held)
+        return parameters_of(link, held, self.excerpt.seen.n_symbols, self._most_power)
 
     def smoothed(self) -> Smoothed:
         return self.excerpt.smoothed(self.excerpt.aligned(self.link))
@@ -111,10 +118,7 @@ class Search:
 
     def keep(self, trial: Trial) -> bool:
         """Make it the best, if it is."""
-        rivals = [trial, self.best]
-        if len({tuple(u.constellation is GAUSSIAN for u in t.link.users) for t in rivals}) > 1:
-            rivals = [self._in_full(rival) for rival in rivals]
-        if wins := self.cost(rivals[0]) < self.cost(rivals[1]):
+        if wins := self.cost(trial) < self.cost(self.best):
             self.best = trial
         return wins
 
@@ -122,19 +126,28 @@ class Search:
         self.excerpt = excerpt
         self.best = self._tried(self.link)
 
+    def measure_interference(self) -> None:
+        """Where the likelihood can't be trusted with it, take the interferers' power from a moment.
+
+        The posterior mean of the interference has that power as its covariance with the samples.
+        """
+        link, names = self.link, USERS[1 : len(self.link.users)]
+        powers = [p for p in self.parameters(link) if p.owner in names and p.is_level]
+        if not self._takes_pilots_power(link) or len(powers) < len(names):
+            return
+        samples = self.excerpt.samples(link)
+        shared = np.vdot(samples - self.smoothed().cleaned, samples).real
+        ratio = shared / (self.excerpt.size * link.antennas * sum(u.power for u in link.users[1:]))
+        if ratio > 0:
+            for power in powers:
+                link = power.move(link, math.log(ratio))
+            self.best, self._measured = self._tried(link), [f"{name}_power" for name in names]
+
     def _takes_pilots_power(self, link: Link) -> bool:
-        """Beside Gaussian or QAM symbols, the filter's likelihood overstates the desired power."""
-        is_hard = has_gaussian(link) or any(len(u.constellation.points) > 8 for u in link.users[1:])
-        return is_hard and self.pilots_power > 0
+        return is_lossy(link) and self.pilots_power > 0
 
     def _tried(self, link: Link) -> Trial:
         return Trial(link, self.excerpt.terms(link))
-
-    def _in_full(self, trial: Trial) -> Trial:
-        """Without the smooth filter's loss on Gaussian users, which is unfair to them."""
-        if not has_gaussian(trial.link):
-            return trial
-        return Trial(trial.link, self.excerpt.terms(trial.link, smooth=False))
 
     def _likeliest(self, links: Iterable[Link]) -> Trial:
         def allowed(link: Link) -> Link:
@@ -147,9 +160,13 @@ class Search:
     def _climbed(
         self, trial: Trial, owners: Collection[str], steps: int, goal: float = -math.inf
     ) -> Trial:
-        still = ["desired_power"] if self._takes_pilots_power(trial.link) else []
+        still = ["desired_power", *self._measured] if self._takes_pilots_power(trial.link) else []
         moving = [p for p in self.parameters(trial.link, still) if p.owner in owners]
         return climb(self.excerpt.terms, trial, moving, steps, goal)
+
+
+def _mean_energy(user: User, n_symbols: int) -> float:
+    return float((user.data_mask(n_symbols) + abs(user.known_symbols(n_symbols)) ** 2).mean())
 
 
 def _with_and_without_gains(*links: Link) -> list[Link]:

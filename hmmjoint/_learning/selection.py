@@ -7,11 +7,10 @@ moment of the samples points to them.
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from hmmjoint._learning import candidates, moments
 from hmmjoint._learning.excerpt import Excerpt
-from hmmjoint._learning.parameters import FRONT_END, USERS, has_gaussian, with_user
+from hmmjoint._learning.parameters import USERS, is_lossy, is_rough, with_user
 from hmmjoint._learning.search import NOISE, USERS_AND_NOISE, Search
 from hmmjoint._model.constellation import BPSK, GAUSSIAN, PSK8, QAM16, QAM64, QPSK, Constellation
 from hmmjoint._model.fading import Jakes, Rician, scatter_of
@@ -22,10 +21,11 @@ from hmmjoint._model.user import User
 _log = logging.getLogger("hmmjoint")
 
 _FINAL_STEPS = 6
+_ROUNDS, _ANOTHER_ROUND = 3, 0.5  # the latter in nats a symbol
 _FAST, _FAINT_NOISE_DB = 0.022, 15  # beyond both, a state of order 2 takes some noise for fading
 _LIKE_GAUSSIAN = 1.7  # a kurtosis
 _LEAST_K_DB = 1.0
-_MORE_PERSISTENT = 1.08  # than the residual of the link's own samples
+_MORE_PERSISTENT, _FAR_MORE_PERSISTENT = 1.03, 1.15
 _MOST_BROKEN = 0.025  # more breaks than this only make up for a link that doesn't fit
 _JUST_ON = 1e-12  # a frequency offset: enough to be a parameter
 _PLAINLY, _LEAST_MARGIN = 0.02, 20.0  # nats a symbol, and nats
@@ -40,7 +40,11 @@ def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
         _choose_first_interferer(search)
     elif like.interferer:
         _try_constellations(search, 1, [like.interferer.constellation])
+    if not search.link.dc_offset:  # one that the mean can't show may still be above the noise
+        _toggle_dc_offset(search)
     _log.info("choosing the laws of fading")
+    if search.is_free(0, "frequency_offset"):  # sparse pilots hardly show it
+        search.consider(candidates.centred(search.link, search.smoothed().channel), USERS_AND_NOISE)
     for k in range(len(search.link.users)):
         _choose_order(search, k)
     search.refine()
@@ -48,14 +52,13 @@ def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
         _try_constellations(search, 1, [GAUSSIAN])
         _choose_constellation(search)
     _drop_interferers(search)
-    if "interference" not in held and len(search.link.users) == 2 and _lacks_a_user(search):
-        _log.info("trying a second interferer")
+    _choose_line_of_sight(search, 0)
+    if "interference" not in held and len(search.link.users) == 2:
         _choose_second_interferer(search)
+    if len(search.link.users) == 2:
+        _choose_line_of_sight(search, 1)
     for k in range(min(len(search.link.users), 2)):
-        if search.is_free(k, "fading"):
-            _choose_line_of_sight(search, k)
-            if not has_gaussian(search.link):  # it would only make up for the filter's loss
-                search.consider(candidates.of_second_order(search.link, k), (USERS[k], NOISE))
+        _choose_autoregression(search, k)
     return search
 
 
@@ -67,6 +70,7 @@ def finish(search: Search, excerpt: Excerpt) -> None:
     if is_fast and len(laws) <= 2 and search.link.snr_db > _FAINT_NOISE_DB:
         excerpt.order = 3
     search.move_to(excerpt)
+    search.measure_interference()
     search.refine(_FINAL_STEPS)
     for k, user in enumerate(search.link.users):
         if search.is_free(k, "frequency_offset") and user.constellation is not GAUSSIAN:
@@ -74,12 +78,10 @@ def finish(search: Search, excerpt: Excerpt) -> None:
                 search.link, k, frequency_offset=0 if user.frequency_offset else _JUST_ON
             )
             search.consider([toggled], [f"{USERS[k]}_frequency_offset"])
-    for name, neutral in zip(FRONT_END, (0, 1), strict=True):
-        if name not in search.held:
-            change: Any = {
-                name: () if getattr(search.link, name) else (neutral,) * search.link.antennas
-            }
-            search.consider([replace(search.link, **change)], [name])
+    _toggle_dc_offset(search)
+    if "antenna_gains" not in search.held:
+        gains = () if search.link.antenna_gains else (1,) * search.link.antennas
+        search.consider([replace(search.link, antenna_gains=gains)], ["antenna_gains"])
     unbroken = replace(search.link, break_probability=0)
     if search.link.break_probability > _MOST_BROKEN and "break_probability" not in search.held:
         search.best = search.fitted([unbroken])
@@ -110,6 +112,12 @@ def likelier_constellation(search: Search) -> Constellation | None:
     return None
 
 
+def _toggle_dc_offset(search: Search) -> None:
+    if "dc_offset" not in search.held:
+        offsets = () if search.link.dc_offset else (0,) * search.link.antennas
+        search.consider([replace(search.link, dc_offset=offsets)], ["dc_offset"])
+
+
 def _choose_first_interferer(search: Search) -> None:
     """A Gaussian one needs no frequency offset, and so shows the way to the others."""
     unknown = User(fading=candidates.UNKNOWN_FADING, constellation=GAUSSIAN)
@@ -128,11 +136,12 @@ def _choose_constellation(search: Search, bases: Sequence[Link] = ()) -> None:
         if link.interferer is None or link.interferer.constellation not in incumbents:
             return
         # Noise blurs points that are close together into a Gaussian.
-        if link.antennas * link.interferer.power < len(larger[0].points) / 2 * link.noise_variance:
+        if link.antennas * link.interferer.power < len(larger[0].points) / 4 * link.noise_variance:
             return
         if moments.symbol_kurtosis(search.smoothed().others) > _LIKE_GAUSSIAN:
             return
-        _try_constellations(search, 1, larger)
+        is_coarse = link.interferer.constellation is not GAUSSIAN
+        _try_constellations(search, 1, larger, [candidates.less_noisy(link)] * is_coarse)
 
 
 def _try_constellations(
@@ -150,7 +159,17 @@ def _try_constellations(
 
 def _choose_order(search: Search, k: int) -> None:
     if search.is_free(k, "fading"):
-        search.consider(candidates.of_other_order(search.link, k), (USERS[k], NOISE))
+        starts = [*candidates.of_other_order(search.link, k), *candidates.faster(search.link, k)]
+        search.consider(starts, (USERS[k], NOISE))
+
+
+def _choose_autoregression(search: Search, k: int) -> None:
+    """Where the filter loses likelihood, a free law would only make up for that."""
+    if search.is_free(k, "fading") and not is_lossy(search.link):
+        starts = list(candidates.of_second_order(search.link, k))
+        if k == 0:
+            starts += candidates.like_the_channel(search.link, search.smoothed().channel)
+        search.consider(starts, (USERS[k], NOISE))
 
 
 def _drop_interferers(search: Search) -> None:
@@ -162,38 +181,45 @@ def _drop_interferers(search: Search) -> None:
             return
 
 
-def _lacks_a_user(search: Search) -> bool:
-    """Compare the residual with that of samples drawn from the link itself."""
+def _persistence(search: Search) -> float:
+    """The residual's, over that of samples drawn from the link itself. A further user raises it."""
     seen, link = search.excerpt.seen, search.excerpt.aligned(search.link)
     drawn = simulate(link, len(seen.missing), seen.n_symbols, rng=0).received
     own = Excerpt(replace(seen, received=drawn), search.excerpt.workers).smoothed(link)
     found, expected = (moments.persistence(each.residual) for each in (search.smoothed(), own))
-    return found > _MORE_PERSISTENT * expected
+    return found / expected if expected else 1.0
 
 
 def _choose_second_interferer(search: Search) -> None:
-    """Beside a small first one, or as two in place of a first that may be their sum."""
-    link, starts = search.link, list[Link]()
-    desired, first = link.users
-    merged = replace(link, users=(desired,), noise_variance=first.power + link.noise_variance)
-    for constellation in (QPSK, GAUSSIAN):
-        added = User(fading=candidates.UNKNOWN_FADING, constellation=constellation)
-        if first.constellation in (BPSK, QPSK) or first.pilots or first.preamble:
-            starts += candidates.with_interferers(link, added)
-        if first.constellation != BPSK and search.is_free(1, "constellation"):
-            twin = replace(added, fading=first.fading)
-            starts += candidates.with_interferers(merged, replace(twin, power=2), twin)
-    if search.consider(starts, USERS_AND_NOISE):
+    """A large constellation may stand for two users, and leave no trace in the residual."""
+    link, may_split = search.link, search.is_free(1, "constellation")
+    if not (is_rough(link) or _persistence(search) > _MORE_PERSISTENT):
+        return
+    _log.info("trying a second interferer")
+    if search.consider(candidates.with_third_user(link, QPSK, may_split), USERS_AND_NOISE):
+        _settle_three_users(search)
+    starts = candidates.with_third_user(link, GAUSSIAN, may_split)
+    if _persistence(search) > _FAR_MORE_PERSISTENT and search.consider(starts, USERS_AND_NOISE):
+        _settle_three_users(search)
+
+
+def _settle_three_users(search: Search) -> None:
+    """Each user that is put right clears the view of the others, so go round while that pays."""
+    for _ in range(_ROUNDS):
+        before = search.best.log_likelihood
         for k in (1, 2):
-            if search.link.users[k].constellation is not GAUSSIAN:
-                _try_constellations(search, k, [BPSK, QPSK])
-        search.refine()
+            if (own := search.link.users[k].constellation) is not GAUSSIAN:
+                _try_constellations(search, k, [*dict.fromkeys([BPSK, own])])
         for k in (2, 1, 0):
             _choose_order(search, k)
+        if search.best.log_likelihood - before < _ANOTHER_ROUND * search.excerpt.size:
+            return
 
 
 def _choose_line_of_sight(search: Search, k: int) -> None:
     """Any further state improves on a short one for Jakes fading, so |h| must be steady too."""
+    if not search.is_free(k, "fading"):
+        return
     if isinstance(search.link.users[k].fading, Rician):
         search.consider(candidates.without_line_of_sight(search.link, k), (USERS[k], NOISE))
         return

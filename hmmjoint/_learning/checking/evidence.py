@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._learning.moments import Samples
+from hmmjoint._engine.observation import Samples
 from hmmjoint._model.link import Link
 
 MOST_SAMPLES = 2**18
@@ -129,8 +129,9 @@ def threshold(tests: int = 1, chance: float = FALSE_REFUSAL) -> float:
 
 def error_probabilities(llr: NDArray[np.float64]) -> NDArray[np.float64]:
     """That each hard decision is wrong, if the LLRs are true."""
-    odds = np.exp(-abs(llr))
-    return odds / (1 + odds)
+    from scipy.special import expit
+
+    return expit(-abs(llr))
 
 
 def is_plainly_more(errors: float, expected: float, bits: int) -> bool:
@@ -166,14 +167,15 @@ def _excerpt(shape: tuple[int, ...], cycle: int) -> tuple[Times, Times]:
     n_frames, n_symbols, antennas = shape
     budget = MOST_SAMPLES // antennas
     if n_symbols <= budget:
-        return _spread(n_frames, budget // n_symbols), np.arange(n_symbols)
+        return evenly_spread(n_frames, budget // n_symbols), np.arange(n_symbols)
     stretch = min(max(_STRETCH_SYMBOLS, _STRETCH_CYCLES * cycle), budget)
-    frames = _spread(n_frames, max(int((budget / stretch) ** 0.5), 1))
-    starts = stretch * _spread(n_symbols // stretch, budget // stretch // len(frames))
+    frames = evenly_spread(n_frames, max(int((budget / stretch) ** 0.5), 1))
+    starts = stretch * evenly_spread(n_symbols // stretch, budget // stretch // len(frames))
     return frames, (starts[:, None] + np.arange(stretch)).ravel()
 
 
-def _spread(n: int, most: int) -> Times:
+def evenly_spread(n: int, most: int) -> Times:
+    """Up to so many of the indices below n."""
     return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
 
 

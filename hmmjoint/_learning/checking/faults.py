@@ -87,16 +87,25 @@ def shifted_parts(view: View) -> str | None:
         return None
     shifts = sorted(range(-reach, reach + 1), key=abs)
     products = np.array([view.aligned(first, second, shift).real for shift in shifts])
+    products = products[_are_not_echoes(products)]
+    if len(products) == 1:
+        return None
     length = min(len(first), _PAIRS_IN_STRETCH)
     padded = np.pad(products.sum(axis=-1), ((0, 0), (0, 0), (0, -len(first) % length)))
-    if _is_shifted(padded.reshape(len(shifts), -1, length)):
+    if _is_shifted(padded.reshape(len(products), -1, length)):
         return (
             "in parts of it they lie elsewhere. Check --frame-length and --offset, look for dropped"
-            " samples, and give the interferer's pilots in the link if it has some"
+            " samples and echoes, and give the interferer's pilots in the link if it has some"
         )
-    if _is_shifted(np.moveaxis(products, -1, 1).reshape(len(shifts), products.shape[-1], -1)):
+    if _is_shifted(np.moveaxis(products, -1, 1).reshape(len(products), products.shape[-1], -1)):
         return "on some antennas they lie elsewhere. Check --antennas"
     return None
+
+
+def _are_not_echoes(products: NDArray[Any]) -> list[bool]:
+    """An echo's pilots show together with those at shift 0. Pilots that have moved never do."""
+    own, *shifted = products
+    return [True, *(score(own * each) < threshold(len(shifted)) for each in shifted)]
 
 
 def _is_shifted(products: NDArray[Any]) -> bool:

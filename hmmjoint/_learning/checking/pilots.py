@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hmmjoint._engine.observation import Samples
 from hmmjoint._learning.checking import faults
 from hmmjoint._learning.checking.evidence import (
     Mismatch,
@@ -15,7 +16,6 @@ from hmmjoint._learning.checking.evidence import (
 )
 from hmmjoint._learning.checking.held_out import HeldOut, hold_out
 from hmmjoint._learning.excerpt import Excerpt
-from hmmjoint._learning.moments import Samples
 from hmmjoint._model.link import Link
 from hmmjoint._model.simulator import simulate
 

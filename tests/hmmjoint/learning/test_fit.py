@@ -48,7 +48,7 @@ def test_with_all_symbols_known_it_is_the_dense_gaussians_maximum():
 def test_standard_errors_match_the_scatter():
     link, z = hj.Link.from_db(10, 3, antennas=2), []
     for seed in range(12):
-        fit = hj.fit_link(hj.simulate(link, 32, 200, rng=seed).received, like=link)
+        fit = hj.fit_link(hj.simulate(link, 32, 200, rng=seed).received, link, fixed="interference")
         found, true = (
             np.array([k.desired.correlation, k.desired.power, k.interferer.power, k.noise_variance])
             for k in (fit.link, link)
@@ -146,11 +146,24 @@ def test_the_interference_is_chosen(theirs):
 
 
 def test_a_second_interferer_is_found_unless_the_interference_is_fixed():
-    slow = {"correlation": 0.998}
-    true = link_of(slow, slow)
-    true = replace(true, users=[*true.users, hj.User(power=0.25, constellation=hj.QPSK, **slow)])
-    assert [user.constellation for user in fitted(true).link.users] == [hj.BPSK, hj.BPSK, hj.QPSK]
+    """The still one hides the fast one at first."""
+    true = link_of({"correlation": 0.9995}, {"fading": hj.Jakes(0.02)})
+    still = hj.User(correlation=1, constellation=hj.QPSK, frequency_offset=0.03)
+    true = replace(true, users=[*true.users, still])
+    link = fitted(true).link
+    assert sorted(user.constellation.name for user in link.users) == ["bpsk", "bpsk", "qpsk"]
+    assert link.snr_db == pytest.approx(20, abs=1.5)
+    assert link.total_power == pytest.approx(true.total_power, rel=0.3)
     assert len(fitted(true, fixed="interference").link.users) == 2
+
+
+def test_an_offset_that_sparse_pilots_cannot_show():
+    user = hj.User(fading=hj.Rician(np.inf), frequency_offset=1e-3, pilots=[1] * 36 + [0] * 1440)
+    true = hj.Link(desired=user, noise_variance=0.2)
+    like = replace(STANDARD, antennas=1, desired=hj.User(pilots=user.pilots))
+    link = hj.fit_link(hj.simulate(true, 1, 14_760, rng=1).received, like).link
+    assert link.desired.frequency_offset == pytest.approx(1e-3, rel=0.01)
+    assert link.noise_variance == pytest.approx(0.2, rel=0.05)
 
 
 def test_noise_that_the_fading_hides_is_undetermined():

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import hmmjoint as hj
 from tests.hmmjoint.support import STANDARD, errors
 
 BP = hj.BeliefPropagation()
+STILL = hj.Link.from_db(15, correlation=1)
 
 
 def noise(shape, variance):
@@ -76,7 +78,9 @@ def test_frames_of_noise_alone(n_idle):
     assert not found.posterior.llr[~found.heard].any() and found.predicted_ber < 1e-3
     assert found.fit.link.desired.power == pytest.approx(1, rel=0.3)
     assert_as_good(found.posterior.llr[:40], frames, true)
-    assert_as_good(BP(received, found.fit.link).llr[:40], frames, true)
+    llr = BP(received, found.fit.link).llr
+    assert_as_good(llr[:40], frames, true)
+    assert np.mean(llr[40:] == 0) > 0.999
 
 
 def test_a_drop_in_gain_is_not_idle():
@@ -103,4 +107,52 @@ def test_bursts_in_a_stream(interferer_stays):
     found = hj.detect(received.reshape(-1, 2), STANDARD)
     marked = found.fit.idle.reshape(60, 200)
     assert marked[is_idle].mean() > 0.95 and not marked[~is_idle].any()
-    assert_as_good(found.posterior.llr.reshape(60, -1)[~is_idle], frames.only(~is_idle), STANDARD)
+    for posterior in (found.posterior, BP(received.reshape(-1, 2), found.fit.link)):
+        llr = posterior.llr.reshape(60, -1)
+        assert_as_good(llr[~is_idle], frames.only(~is_idle), STANDARD)
+        assert np.mean(llr[is_idle] == 0) > 0.95
+
+
+def test_a_still_channel_is_not_carried_across_a_gap():
+    frames = hj.simulate(STILL, 40, 200, rng=1)
+    gains = np.repeat([1, 0, -1, 0, 1j], 8)[:, None, None]
+    received = gains * frames.symbols[..., None] + noise((40, 200, 1), 0.03)
+    link = hj.fit_link(received.reshape(-1, 1), STILL).link
+    llr, is_sent = BP(received.reshape(-1, 1), link).llr.reshape(40, -1), gains.ravel() != 0
+    np.testing.assert_array_equal(llr[is_sent] < 0, frames.bits[is_sent])
+    assert np.mean(llr[~is_sent] == 0) > 0.99
+
+
+def test_a_dc_offset_that_the_mean_cannot_show():
+    true = hj.Link.from_db(30, 3, correlation=0.9999, antennas=2)
+    link, _ = detect_with_fitted(hj.simulate(true, 50, 200, rng=1).received + 0.03)
+    np.testing.assert_allclose(link.dc_offset, 0.03, atol=0.003)
+    assert link.noise_variance == pytest.approx(1e-3, rel=0.1)
+
+
+def test_an_echo_is_not_taken_for_dropped_samples():
+    true = hj.Link.from_db(20, 6, correlation=0.9995)
+    frames = hj.simulate(true, 50, 200, rng=1)
+    echo = np.roll(frames.symbols, 1, axis=1) - frames.interferer_symbols
+    received = frames.received + frames.interferer_channel * echo[..., None]
+    assert_as_good(hj.detect(received, true).posterior.llr, frames, true)
+
+
+def test_llrs_allow_for_heavy_tails():
+    frames = hj.simulate(STILL, 100, 200, rng=1)
+    scales = np.sqrt(4 / np.random.default_rng(3).chisquare(4, (100, 200, 1)))
+    received = frames.symbols[..., None] + scales * noise((100, 200, 1), 0.05)
+    found = hj.detect(received, STILL, fixed="interference")
+    count = errors(found.posterior, frames)
+    assert count > 3 * expit(-abs(BP(received, found.fit.link).llr)).sum()
+    assert found.predicted_ber * found.heard.sum() == pytest.approx(count, rel=0.5)
+
+
+def test_llrs_are_no_surer_than_held_out_pilots_allow():
+    """A sample of the wrong sign lies on a point, so no residual shows it."""
+    frames = hj.simulate(STILL, 50, 200, rng=1)
+    signs = np.random.default_rng(0).choice([1, -1], (50, 200), p=[0.99, 0.01])
+    received = (signs * frames.symbols)[..., None] + noise((50, 200, 1), 0.1)
+    found = hj.detect(received, STILL, fixed=["interference", "break_probability"])
+    count = errors(found.posterior, frames)
+    assert found.predicted_ber * found.heard.sum() == pytest.approx(count, rel=0.5)

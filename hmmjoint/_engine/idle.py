@@ -55,7 +55,7 @@ def likeliest_runs(log_ratios: Vector) -> Flags:
 
 def _without_gain(gains: Vector, missing: Flags) -> Flags:
     """A still channel can stay at 0 for no cost, so a tie counts against the link."""
-    least = np.clip(_NEGLIGIBLE * gains.mean(), 0, _NEGLIGIBLE)
+    least = np.clip(_NEGLIGIBLE * gains.sum() / max(gains.size, 1), 0, _NEGLIGIBLE)
     return likeliest_runs(least * ~missing - gains)
 
 

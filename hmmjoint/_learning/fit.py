@@ -43,7 +43,8 @@ class Fit:
     Attributes
     ----------
     link : Link
-        All that was learned. Any receiver takes it, with the samples as they are.
+        All that was learned. Any receiver takes it, with the samples as they are. It is
+        `intermittent` if some of them are `idle`.
     standard_errors : dict
         Of "noise_variance", "break_probability" and each user's "power", "correlation" (at lag 1),
         "doppler", "k_db" and "frequency_offset", where the link has them. Other users' keys start

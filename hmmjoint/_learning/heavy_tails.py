@@ -33,11 +33,12 @@ def softened_llr(posterior: Posterior, seen: Observation, link: Link) -> Vector:
     is_sure = abs(llr).min(axis=-1) > least
     if not is_sure.any():
         return posterior.llr
-    distances, sizes = _distances(posterior, seen, link)[:, is_data][is_sure], abs(llr[is_sure])
-    distances /= min(distances.mean() / link.antennas, 1) or 1  # a smoother absorbs some noise
+    distances, dimensions = _distances(posterior, seen, link)
+    distances, sizes = distances[:, is_data][is_sure], abs(llr[is_sure])
+    distances /= min(distances.mean() / dimensions, 1) or 1  # a smoother absorbs some noise
 
     def log_likelihoods(symbols: NDArray[np.intp]) -> Vector:
-        return _log_likelihoods(distances[symbols], sizes[symbols], link.antennas)
+        return _log_likelihoods(distances[symbols], sizes[symbols], dimensions)
 
     log_weights = _fitted_weights(log_likelihoods(evenly_spread(len(sizes), _SYMBOLS_AT_ONCE)))
     if log_weights is None:
@@ -50,24 +51,27 @@ def softened_llr(posterior: Posterior, seen: Observation, link: Link) -> Vector:
     return llr.reshape(posterior.llr.shape)
 
 
-def _distances(posterior: Posterior, seen: Observation, link: Link) -> Vector:
-    """The squared Mahalanobis distance of each sample from its likeliest symbol.
+def _distances(posterior: Posterior, seen: Observation, link: Link) -> tuple[Vector, int]:
+    """Each sample's squared Mahalanobis distance from its likeliest symbol, and its dimensions.
 
-    For a sample y of Gaussian interference and noise, of covariance S, the residual is N0 S^-1 y.
+    The residual has none along a Gaussian user's channel. If those channels fill the space, they
+    count as noise: for a sample y of that noise, of covariance S, the residual is N0 S^-1 y.
     """
     shape = seen.received.shape
     symbols = link.desired.modulate(posterior.bits.reshape(shape[0], -1), seen.n_symbols)
     signal = np.asarray(posterior.channel).reshape(shape) * symbols[..., None]
     rest = without_front_end(seen.heard(), link) - signal
     residual = rest - np.asarray(posterior.interference).reshape(shape)
-    is_gaussian = all(user.constellation is GAUSSIAN for user in link.users[1:])
-    return abs(np.vecdot(residual, rest if is_gaussian else residual).real) / link.noise_variance
+    clear = link.antennas - sum(user.constellation is GAUSSIAN for user in link.users)
+    is_filled = clear < 1 and all(user.constellation is GAUSSIAN for user in link.users[1:])
+    distances = abs(np.vecdot(residual, rest if is_filled else residual).real) / link.noise_variance
+    return distances, clear if clear > 0 else link.antennas
 
 
-def _log_likelihoods(distances: Vector, sizes: Vector, antennas: int) -> Vector:
+def _log_likelihoods(distances: Vector, sizes: Vector, dimensions: int) -> Vector:
     """Of each scale, (scales, symbols). The other symbols add to it through their |LLR|."""
     others = np.log1p(np.exp(-sizes / _SCALES[..., None])).sum(axis=-1)
-    return others - distances / _SCALES - antennas * np.log(_SCALES)
+    return others - distances / _SCALES - dimensions * np.log(_SCALES)
 
 
 def _fitted_weights(log_likelihoods: Vector) -> Vector | None:

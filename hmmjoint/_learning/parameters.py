@@ -13,9 +13,10 @@ from hmmjoint._model import autoregression
 from hmmjoint._model.constellation import GAUSSIAN
 from hmmjoint._model.fading import Autoregressive, Fading, GaussMarkov, Jakes, Rician, scatter_of
 from hmmjoint._model.link import MAX_BREAK_PROBABILITY, Link
+from hmmjoint._model.link_table import FURTHER_NAMES
 from hmmjoint._model.user import User
 
-USERS = ("desired", "interferer", "third", "fourth")
+USERS = ("desired", "interferer", *FURTHER_NAMES)
 FRONT_END = ("dc_offset", "antenna_gains")
 _OF_THE_LAW = ("fading", "correlation", "doppler", "k_db")
 _OF_A_USER = ("power", "sir_db", "constellation", "frequency_offset", *_OF_THE_LAW)

@@ -63,7 +63,7 @@ def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
 
 
 def finish(search: Search, excerpt: Excerpt) -> None:
-    """On more samples, settle the numbers and whether the small terms are there."""
+    """On this excerpt, settle the numbers and whether the small terms are there."""
     _log.info("refining the link")
     laws = [scatter_of(user.fading) for user in search.link.users]
     is_fast = any(isinstance(law, Jakes) and law.doppler > _FAST for law in laws)
@@ -175,9 +175,8 @@ def _choose_autoregression(search: Search, k: int) -> None:
 def _drop_interferers(search: Search) -> None:
     while (k := len(search.link.users) - 1) and "interference" not in search.held:
         is_free = all(search.is_free(k, key) for key in ("power", "sir_db", "constellation"))
-        if not (
-            is_free and search.consider(candidates.without_last_user(search.link), USERS_AND_NOISE)
-        ):
+        fewer = candidates.without_last_user(search.link)
+        if not (is_free and search.consider(fewer, USERS_AND_NOISE)):
             return
 
 

@@ -38,7 +38,7 @@ KEYS = (
 )
 
 _LINK, _DESIRED, _INTERFERER = (), ("desired",), ("interferer",)
-_FURTHER_NAMES = ("third", "fourth")
+FURTHER_NAMES = ("third", "fourth")
 # The ways to give one quantity. The law's name goes with its numbers, but doesn't replace them.
 _GROUPS = ({"snr_db", "noise_variance"}, {"sir_db", "power"}, {"pilots", "pilot_period"})
 _SETS_ASIDE = {key: group for group in _GROUPS for key in group}
@@ -72,7 +72,7 @@ def users_and_noise(table: Mapping[str, Any]) -> tuple[list[User], float]:
 
 def user_tables(users: Sequence[User]) -> Settings:
     """The tables that say everything about each user."""
-    paths = [_DESIRED, _INTERFERER, *(("interferers", name) for name in _FURTHER_NAMES)]
+    paths = [_DESIRED, _INTERFERER, *(("interferers", name) for name in FURTHER_NAMES)]
     return _joined({path: _user_table(user) for path, user in zip(paths, users, strict=False)})
 
 

@@ -67,6 +67,7 @@ def load_recording(
                 time = np.arange(samples.shape[-2])[:, None]
                 samples = samples * np.exp(-2j * np.pi * carrier_offset * time)
         received = axes.cut_frames(samples, breaks, frame_length, offset, n_frames)
+        # As they were stored, since removing an offset would make real samples complex.
         _check_values(axes.cut_frames(stored, breaks, frame_length, offset, n_frames))
     except UnusableRecording as error:
         raise ValueError(f"{path}: {error}") from error.__cause__

@@ -113,6 +113,14 @@ def test_bursts_in_a_stream(interferer_stays):
         assert np.mean(llr[is_idle] == 0) > 0.95
 
 
+@pytest.mark.parametrize("shape", [(0, 200), (1, 1), (3, 5), (20, 200)])
+def test_an_intermittent_link_changes_nothing_while_the_user_sends(shape, tmp_path):
+    replace(STANDARD, intermittent=True).write(tmp_path / "link.toml")
+    link, received = hj.Link.read(tmp_path / "link.toml"), hj.simulate(STANDARD, *shape, 1).received
+    assert link.intermittent
+    np.testing.assert_array_equal(BP(received, link).llr, BP(received, STANDARD).llr)
+
+
 def test_a_still_channel_is_not_carried_across_a_gap():
     frames = hj.simulate(STILL, 40, 200, rng=1)
     gains = np.repeat([1, 0, -1, 0, 1j], 8)[:, None, None]

@@ -36,7 +36,7 @@ _MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilo
 _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
 _GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
 _BESIDE_GAUSSIAN = 40  # over the hypotheses: its symbols blur the detail that a merge would lose
-_FEWEST_FOR_SUBSPACE = 16  # hypotheses; with fewer, merges are too rare for it to repay its time
+_FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entries
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 
 
@@ -87,7 +87,10 @@ def _hypotheses(link: Link) -> int:
 
 
 def needs_signal_subspace(link: Link) -> bool:
-    return _hypotheses(link) >= _FEWEST_FOR_SUBSPACE
+    """With few points merges are too rare to repay its time, and large states compile slowly."""
+    points = max(len(user.constellation.points) for user in link.users)
+    is_small = sum(tracking_of(link).orders) <= _MOST_STATE_FOR_SUBSPACE
+    return points > 2 and _hypotheses(link) >= _FEWEST_FOR_SUBSPACE and is_small
 
 
 def _merge_cost(link: Link, rate: float, gap: int) -> float:

@@ -49,9 +49,8 @@ class Filter:
         for back in loop(n):  # the target may be the message itself
             i = n - 1 - back
             for j in loop(count):
-                target[start + i * count + j] = self._turned(self.message[j], i).scaled(
-                    -log(lanes(n))
-                )
+                turned = self._turned(self.message[j], i)
+                target[start + i * count + j] = turned.scaled(-log(lanes(n)))
         return n * count
 
     def _turned(self, component: Component, i: Index) -> Component:
@@ -108,11 +107,10 @@ class Filter:
         return n_parents.value
 
     def _add_burst(self, count: Variable, best: Lanes) -> None:
-        weight = burst_weight(self.evidence, self.message[0], self.shape, best)
+        e = self.evidence
+        weight = burst_weight(e, self.message[0], self.shape, best)
         with when(any_lane(weight > DEAD)):
-            self._append(
-                count, self.message[0].map(burst, self.evidence, self.shape).scaled(weight)
-            )
+            self._append(count, self.message[0].map(burst, e, self.shape).scaled(weight))
 
     def _add_restart(self, count: Variable, best: Lanes) -> None:
         e = self.evidence

@@ -31,10 +31,10 @@ from hmmjoint._simd.elementary import abs2, conj, log, maximum, minimum, sqrt
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tracing import Count, Index, index
 
-# Measured on random links, where the log-loss is within 2% over a factor of 3 either way.
+# A search over random links set these, for the least log-loss.
 _RIDGE = 0.3  # of the channels' variance, in the regression for z
 _DAMPING = 0.2  # one loud sample can grow a channel by at most the inverse of this
-_TURNING = 2.0  # successive turns of the subspace add up as if there were this many more
+_TURNING = 2.0  # times one turn's effect, since successive turns of the subspace add up
 _IN_THE_MEAN = 0.65  # the least share of a channel's power; a Rayleigh variable's is pi / 4
 
 
@@ -115,20 +115,18 @@ class GaussianSymbols(Kalman):
     ) -> Posterior:
         """Errors in the channels outside count in proportion to the regressors `z`."""
         (inside, *outside), noise = parent.parts, self.evidence.noise.variance
-        floors = (
-            sum_of_products(z.covariance.diagonal, self._variances(p), noise) for p in outside
-        )
+        unknown = z.covariance.diagonal
+        floors = (sum_of_products(unknown, self._variances(p), noise) for p in outside)
         ts = (self._variance(p, self._with(u, z), t) for p, t in zip(outside, floors, strict=True))
         return self._posterior(grams, u, [self._blurred(inside, u), *ts])
 
     def _noise(self, outside: Gaussian, gram: Hermitian, z: Posterior) -> Lanes:
         """What is not known of z adds to it."""
         share = 1 / lanes(outside.antennas.length)
-        powers = tuple(gram[1 + k, 1 + k] * share for k in self.users)
-        moments = add_scaled(
-            self._variances(outside), self._times_sigma(self._times_sigma(powers)), 1
-        )
-        return sum_of_products(z.covariance.diagonal, moments, self.evidence.noise.variance)
+        entries = zip(self.users, self.entries, strict=True)
+        powers = tuple(gram[1 + k, 1 + k] * share + outside.covariance[i, i] for k, i in entries)
+        unknown = self._times_sigma(self._times_sigma(z.covariance.diagonal))
+        return sum_of_products(unknown, powers, self.evidence.noise.variance)
 
     def _updated_inside(self, part: Gaussian, gram: Hermitian, u: Vector, z: Posterior) -> Gaussian:
         """m gains P times the gradient of the log-density, and P loses P J P for information J."""

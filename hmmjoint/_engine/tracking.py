@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ Array = NDArray[Any]
 
 MAX_STATE = 12
 _JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users
-_COARSE_ORDER = 2  # beside Gaussian symbols, more gains nothing
+_COARSE_ORDER = 2  # beside Gaussian symbols
 _ERROR_GROWTH = 3  # an autoregression's errors on Jakes fading are not white, so they add up
+_FAINT = 0.25  # of the strongest Gaussian user's power
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
@@ -56,6 +58,24 @@ class Tracking(NamedTuple):
 def _has_no_phase(user: User) -> bool:
     """Gaussian symbols with no pilots hide their channel's phase, and so any frequency offset."""
     return user.constellation is GAUSSIAN and not user.pilots and not user.preamble
+
+
+def tracked_users(link: Link) -> list[int]:
+    """All but faint Gaussian users that no antenna is left to null, which serve better as noise."""
+    phaseless = [k for k, user in enumerate(link.users) if _has_no_phase(user)]
+    ranked = sorted(phaseless, key=lambda k: -link.users[k].power)
+    beyond = ranked[max(link.antennas - 1, 1) :]
+    faint = [k for k in beyond if link.users[k].power <= _FAINT * link.users[ranked[0]].power]
+    return [k for k in range(len(link.users)) if k not in faint]
+
+
+def with_only(link: Link, users: list[int]) -> Link:
+    """With the power of all other users added to the noise."""
+    if len(users) == len(link.users):
+        return link
+    rest = sum(user.power for k, user in enumerate(link.users) if k not in users)
+    kept = [link.users[k] for k in users]
+    return replace(link, users=kept, noise_variance=link.noise_variance + rest)
 
 
 def _masking_power(link: Link) -> float:

@@ -164,17 +164,14 @@ class Merger:
         moments, means, shares = self.children.covariances[g], self.children.means, self._shares
         alive, antennas = mass > 0, merged.groups[g]
         scale = select(alive, 1 / mass, 0)
-        second = (
-            fold(
-                count, moments.like, lambda p, c: p.add_scaled(moments[self._members[c]], shares[c])
-            )
-            * scale
-        )
+        members = self._members
+        sums = fold(count, moments.like, lambda p, c: p.add_scaled(moments[members[c]], shares[c]))
+        second = sums * scale
         moment = Variable(second)
         for r in loop(antennas):
             total = Variable(means.like)
             for c in loop(count):
-                total.value = add_scaled(total.value, means[self._members[c], r], shares[c])
+                total.value = add_scaled(total.value, means[members[c], r], shares[c])
             merged.means[k, r] = m = scaled(total.value, scale)
             moment.value = moment.value.add_outer(scaled(m, -1 / lanes(antennas.length)), m)
         for i in range(merged.size):  # a wild sample leaves only rounding errors

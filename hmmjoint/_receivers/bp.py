@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -10,9 +10,10 @@ from hmmjoint import _checks
 from hmmjoint._engine import runner
 from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
 from hmmjoint._engine.idle import idle_stretches
-from hmmjoint._engine.observation import observe, require_reference
+from hmmjoint._engine.observation import Flags, Observation, observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
 from hmmjoint._engine.threads import check_workers
+from hmmjoint._engine.tracking import tracked_users, with_only
 from hmmjoint._model.link import Link
 from hmmjoint._model.posterior import Posterior
 
@@ -88,6 +89,16 @@ class BeliefPropagation:
             received, link, self.outliers, self.workers, prior_llr, interferer_prior_llr, priors
         )
         require_reference(seen, link)
+        kept = tracked_users(link)
+        part = replace(seen, priors=tuple(seen.priors[k] for k in kept))
+        missing, fields = self._detect(part, with_only(link, kept))
+        for name in ("extrinsic_llrs", "channels"):
+            found = dict(zip(kept, fields[name], strict=True))
+            fields[name] = [found.get(k) for k in range(len(link.users))]
+        return replace(seen, missing=missing).posterior(**fields)
+
+    def _detect(self, seen: Observation, link: Link) -> tuple[Flags, dict[str, Any]]:
+        """The samples that were left out, and what the recursion found."""
         merge = self.reduction == "merge"
         recipe = runner.Recipe(
             budget=choose_budget(link, seen, self.components, merge, self.symmetry),
@@ -97,7 +108,6 @@ class BeliefPropagation:
             signal_subspace=needs_signal_subspace(link),
         )
         if link.intermittent and self.outliers == "erase":
-            seen = replace(
-                seen, missing=seen.missing | idle_stretches(seen, link, recipe, self.workers)
-            )
-        return seen.posterior(**runner.run(seen, link, recipe, self.workers))
+            idle = idle_stretches(seen, link, recipe, self.workers)
+            seen = replace(seen, missing=seen.missing | idle)
+        return seen.missing, runner.run(seen, link, recipe, self.workers)

@@ -100,10 +100,9 @@ class Pairing:
             table[slot] = covariance
 
     def _rotated(self, component: Component, i: Any, shape: Shape) -> Component:
-        turns = zip(self._rotations[i], shape.rotations, strict=True)
-        return component.map(
-            rotated, tuple(r if order > 1 else 1 for r, order in turns), shape.owners
-        )
+        each = zip(self._rotations[i], shape.rotations, strict=True)
+        turns = tuple(r if order > 1 else 1 for r, order in each)
+        return component.map(rotated, turns, shape.owners)
 
     def _rank(self, messages: Mixture, past: Stored, future: Stored) -> tuple[Index, Index]:
         """Shortlist the pairs, and return how many components each side has.

@@ -85,6 +85,17 @@ def test_two_gaussian_interferers_are_rejected_as_well_as_by_irc():
     assert ours < 1.3 * irc
 
 
+def test_a_faint_gaussian_interferer_does_not_spoil_the_null_on_a_strong_one():
+    link = with_gaussian(jakes(hj.QPSK, 0.005, 20, 0))
+    link = replace(
+        link, users=[link.desired, replace(link.interferer, power=0.03), link.interferer]
+    )
+    frames = hj.simulate(link, 128, 200, rng=1)
+    posterior = BP(frames.received, link)
+    assert len(posterior.users) == 3
+    assert errors(posterior, frames) < 1.3 * errors(hj.IRCReceiver()(frames.received, link), frames)
+
+
 @pytest.mark.parametrize(
     ("sir_db", "duty", "late", "ber"),
     [(3, 1, True, 6.2e-3), (3, 0.25, False, 6e-3), (-5, 1, False, 8e-3)],

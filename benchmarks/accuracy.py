@@ -1,7 +1,7 @@
 """The default receiver against one with four times its components, on random links.
 
     python benchmarks/accuracy.py [--links N] [--seed N] [--seconds S] [--general]
-        [--combinations LEAST MOST] [--quick]
+        [--combinations LEAST MOST] [--quick] [--only NUMBER ...]
 
 Links have two users on Gauss-Markov fading or, with --general, one to four on any fading, with
 Gaussian interferers too. Each gets frames until the reference expects 500 errors or has run for the
@@ -147,6 +147,7 @@ def main():
     parser.add_argument("--links", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--only", type=int, nargs="+", help="the links with these numbers")
     parser.add_argument("--general", action="store_true")
     parser.add_argument("--quick", action="store_true", help="no larger receiver, and so no excess")
     parser.add_argument(
@@ -158,7 +159,7 @@ def main():
     )
     arguments = parser.parse_args()
     excesses, failures = {}, {}
-    for number in range(arguments.links):
+    for number in arguments.only or range(arguments.links):
         rng = np.random.default_rng([arguments.seed, number])
         link = (any_users if arguments.general else two_users)(rng)
         least, most = arguments.combinations

@@ -37,6 +37,7 @@ _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
 _GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
 _BESIDE_GAUSSIAN = 40  # over the hypotheses: its symbols blur the detail that a merge would lose
 _FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entries
+_CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, and a factor
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 
 
@@ -93,6 +94,14 @@ def needs_signal_subspace(link: Link) -> bool:
     return points > 2 and _hypotheses(link) >= _FEWEST_FOR_SUBSPACE and is_small
 
 
+def _crowding(link: Link) -> float:
+    """Over 1 where so many hypotheses make it hard to find a lock that would then be held."""
+    rate = error_rate(link)
+    if _hypotheses(link) < _CROWD or rate > _NO_LOCK:
+        return 1
+    return float(np.clip(rate / _COMMON_ERRORS, 1, _MOST_CROWDING))
+
+
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
     """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
     n_gaussian, hypotheses = _gaussian_users(link), max(_hypotheses(link), 4)
@@ -107,15 +116,18 @@ def automatic(link: Link) -> Budget:
     """Enough for near-optimal detection. The limits only bound the time and the memory."""
     hypotheses = _hypotheses(link)
     rate, gap = float(np.clip(error_rate(link), *_ERROR_RATES)), pilot_gap(link.desired)
-    components = min(round(16 * math.sqrt(gap)), 64, _MOST_WEIGHED // (4 * hypotheses))
+    crowding = _crowding(link)
+    wanted = min(crowding * 16 * math.sqrt(gap), 64 * math.sqrt(crowding))
+    components = min(round(wanted), _MOST_WEIGHED // (4 * hypotheses))
+    children = components * max(math.isqrt(hypotheses // 2), 4)
     risk = _RISK * rate / gap
     restart = _RESTART * (_sparseness(gap) if _gaussian_users(link) else 1)  # it has no slips
     return Budget(
         components=components,
-        children=min(components * max(math.isqrt(hypotheses // 2), 4), _MOST_CHILDREN),
+        children=min(children, round(_MOST_CHILDREN * math.sqrt(crowding))),
         pairs=components,
         tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap),
-        merge_cost=_merge_cost(link, rate, gap),
+        merge_cost=_merge_cost(link, rate, gap) / crowding,
         restart=min(restart, 1) * risk,
         slip=risk,
         burst=risk,

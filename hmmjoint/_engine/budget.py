@@ -34,8 +34,8 @@ _RESTART = 0.02  # times the risk
 _LOOSER = 10  # than the risk, the tolerance is with common errors and close pilots
 _MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilot to the next
 _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
-_GAUSSIAN_BITS = 3  # what a second Gaussian user counts as; the first is integrated out well
 _BESIDE_GAUSSIAN = 40  # over the hypotheses: its symbols blur the detail that a merge would lose
+_AMONG_OTHERS = 0.1  # where another interferer can be taken for the Gaussian one
 _FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entries
 _CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, and a factor
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
@@ -104,11 +104,22 @@ def _crowding(link: Link) -> float:
 
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
     """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
-    n_gaussian, hypotheses = _gaussian_users(link), max(_hypotheses(link), 4)
-    bits = math.log2(hypotheses) + _GAUSSIAN_BITS * max(n_gaussian - 1, 0)
-    slack = max(_BESIDE_GAUSSIAN / (hypotheses * _sparseness(gap)), 1) if n_gaussian == 1 else 1
+    hypotheses, factor = max(_hypotheses(link), 4), 1.0
+    if _gaussian_users(link):
+        alone = max(_BESIDE_GAUSSIAN / (hypotheses * _sparseness(gap)), 1)
+        factor = alone if len(link.users) == 2 else _AMONG_OTHERS
     care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
-    return _MERGE_COST * (_PLAIN_BITS / (gap * bits)) ** 1.4 * math.sqrt(care) * slack
+    bits = gap * math.log2(hypotheses)
+    return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care) * factor
+
+
+def _recovery(link: Link, risk: float, gap: int) -> dict[str, float]:
+    """The weights of the ways to recover. Beside a Gaussian user, restarts stand in for slips."""
+    if not _gaussian_users(link):
+        return {"restart": _RESTART * risk, "slip": risk}
+    if len(link.users) > 2:  # locks are then lost however rare the errors
+        risk = _RISK * _ERROR_RATES[1] / gap
+    return {"restart": min(_RESTART * _sparseness(gap), 1) * risk, "slip": risk, "burst": risk}
 
 
 @functools.lru_cache(maxsize=64)
@@ -121,16 +132,13 @@ def automatic(link: Link) -> Budget:
     components = min(round(wanted), _MOST_WEIGHED // (4 * hypotheses))
     children = components * max(math.isqrt(hypotheses // 2), 4)
     risk = _RISK * rate / gap
-    restart = _RESTART * (_sparseness(gap) if _gaussian_users(link) else 1)  # it has no slips
     return Budget(
         components=components,
         children=min(children, round(_MOST_CHILDREN * math.sqrt(crowding))),
         pairs=components,
         tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap),
         merge_cost=_merge_cost(link, rate, gap) / crowding,
-        restart=min(restart, 1) * risk,
-        slip=risk,
-        burst=risk,
+        **_recovery(link, risk, gap),
     )
 
 

@@ -74,7 +74,7 @@ def with_only(link: Link, users: list[int]) -> Link:
     if len(users) == len(link.users):
         return link
     rest = sum(user.power for k, user in enumerate(link.users) if k not in users)
-    kept = [link.users[k] for k in users]
+    kept = tuple(link.users[k] for k in users)
     return replace(link, users=kept, noise_variance=link.noise_variance + rest)
 
 

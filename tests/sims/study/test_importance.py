@@ -73,7 +73,7 @@ def test_a_zero_forcing_genie_loses_one_order_of_diversity(constellation):
 
     link = {"antennas": 3, "snr_db": 35, "sir_db": 0}
     link["interferer"] = {"constellation": constellation}
-    [row] = run(forced({"zf": zero_forcing}, link, n_symbols=12, frames=24_960)).rows
+    [row] = run(forced({"zf": zero_forcing}, link, n_symbols=12, frames=49_920)).rows
     assert agree(row, diversity_ber(35, 2))
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_SITE := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
 
-.PHONY: demo docs test
+.PHONY: demo docs test lint pytest
 
 demo: .venv/.base
 	$(BIN)/python -m sims demo --out results
@@ -13,11 +13,16 @@ docs: .venv/.docs
 	@echo Open site/index.html
 
 test: .venv/.test
+	$(MAKE) --jobs=2 lint pytest
+
+lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BUILD_SITE)
+
+pytest: .venv/.test
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 $(BIN)/python:

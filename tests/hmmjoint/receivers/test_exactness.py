@@ -32,7 +32,6 @@ CASES = {
     "interferer pilots": (link({}, {"pilots": (0, 1, 0)}), 6, True),
     "complex pilots": (link({"pilots": (1j, 0)}, {}), 5, False),
     "qpsk": (link({"constellation": hj.QPSK}, {"constellation": hj.QPSK}), 3, False),
-    "signal subspace": (link(*[{"constellation": hj.QPSK}] * 2, antennas=4), 3, False),
     "8-psk interferer": (link({}, {"constellation": hj.PSK8}), 2, False),
     "16-qam desired": (link({"constellation": hj.QAM16, "pilots": (1, 0)}, {}), 3, False),
     "16-qam interferer": (link({"pilots": (1, 0)}, {"constellation": hj.QAM16}), 2, False),
@@ -69,9 +68,15 @@ def test_posterior_matches_enumeration(case):
     assert_matches(oracle.posterior(y[2], link), sign_is_known, 2, y, link)
 
 
-@pytest.mark.parametrize(
-    "case", ["one antenna", "signal subspace", "16-qam desired", "interferer pilots"]
-)
+def test_a_signal_subspace_leaves_the_result_exact():
+    qpsk = link(*[{"constellation": hj.QPSK}] * 2, antennas=4)
+    y = hj.simulate(qpsk, 1, 3, rng=1).received[0]
+    got, expected = RECEIVERS["merge"](y, qpsk), oracle.posterior(y, qpsk)
+    for name in FIELDS:
+        np.testing.assert_allclose(getattr(got, name), getattr(expected, name), 0, 1e-9)
+
+
+@pytest.mark.parametrize("case", ["one antenna", "qpsk", "16-qam desired", "interferer pilots"])
 @pytest.mark.parametrize("both", [False, True])
 def test_priors_and_masks_match_enumeration(case, both):
     link, n, sign_is_known = CASES[case]

@@ -79,8 +79,9 @@ def test_error_rates_are_low_and_as_the_llrs_predict(link, n_frames, ber):
 
 
 def test_two_gaussian_interferers_are_rejected_as_well_as_by_irc():
-    link = with_gaussian(jakes(hj.QPSK, 0.02, 15, 0, 3), count=2)
-    frames = hj.simulate(link, 16, 200, rng=1)
+    link = hj.Link.from_db(15, 0, correlation=0.995, antennas=3, constellation=hj.QPSK)
+    link = with_gaussian(link, count=2)
+    frames = hj.simulate(link, 64, 200, rng=1)
     ours, irc = (errors(r(frames.received, link), frames) for r in (BP, hj.IRCReceiver()))
     assert ours < 1.3 * irc
 

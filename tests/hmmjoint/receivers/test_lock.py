@@ -34,7 +34,8 @@ def test_16_qam_on_slow_fading(correlation, n_frames, ber):
 
 def test_a_filter_that_starts_far_from_a_pilot_is_not_believed_over_a_settled_one():
     link = slow(hj.QAM16, 45, 0.999, sir_db=0, antennas=4, pilot_period=25)
-    posterior, frames = detect(link, 32)
+    frames = hj.simulate(link, 32, 200, rng=1)
+    posterior = hj.BeliefPropagation(precision="double")(frames.received, link)
     assert errors(posterior, frames) < 1e-3 * frames.bits.size
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import hmmjoint as hj
+from hmmjoint._simd.compiling import lane_count
 from tests.hmmjoint.support import STANDARD, arrays, assert_same, scaled
 
 BP = hj.BeliefPropagation()
@@ -101,4 +102,5 @@ def working_memory(received, link):
 
 def test_working_memory_does_not_grow_with_the_batch():
     y = hj.simulate(STANDARD, 12_000, 200, rng=2).received.astype(np.complex64)
-    assert working_memory(y, STANDARD) < 1.2 * working_memory(y[:3000], STANDARD) < 2**23
+    most = 2**20 * lane_count(np.float32)  # each lane holds a frame's messages
+    assert working_memory(y, STANDARD) < 1.2 * working_memory(y[:3000], STANDARD) < most

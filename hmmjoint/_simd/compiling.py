@@ -129,6 +129,8 @@ def _tracer(function: Callable[..., Any], dtype: np.dtype, subject: Any) -> Any:
         if subject and sys.stderr and sys.stderr.isatty():
             print(f"hmmjoint: compiling for {subject}, once only", file=sys.stderr)
         builder.function.attributes.add("optsize")  # loops over tables are short: don't unroll them
+        # Numba would optimise each function, and then again with its module, to no gain.
+        context.active_code_library._optimize_functions = lambda _: None
         memory = context.make_array(call.args[0])(context, builder, values[0])
         trace = tracing.Trace(builder, vector, memory.data)
         with tracing.tracing(trace):

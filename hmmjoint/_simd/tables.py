@@ -54,6 +54,18 @@ def _alias_tag(name: str) -> Any:
     return module.add_metadata([kind, kind, zero])
 
 
+def _opaque(address: Any) -> Any:
+    """The same address, in a form that LLVM's loop strength reduction can't see into.
+
+    That pass would weigh every field of every item, which takes a third of the time to compile.
+    """
+    pointer = cgutils.voidptr_t
+    kind = ir.FunctionType(pointer, [pointer, INTEGER])
+    mask = emit().module.declare_intrinsic("llvm.ptrmask", [pointer, INTEGER], kind)
+    masked = emit().call(mask, [emit().bitcast(address, pointer), INTEGER(-8)])
+    return emit().bitcast(masked, address.type)
+
+
 class Table:
     """Uninitialised room for items with the types of `like`.
 
@@ -74,8 +86,9 @@ class Table:
         flat = index(first)
         for i, extent in zip(rest, self._shape[1:], strict=True):
             flat = flat * extent + i
+        item = _opaque(emit().gep(self._start, [flat.value], inbounds=True))
         for field in fields or range(len(leaves(self.like))):
-            yield emit().gep(self._start, [flat.value, WORD(field)], inbounds=True)
+            yield emit().gep(item, [WORD(0), WORD(field)], inbounds=True)
 
     def _load(self, address: Any) -> Any:
         loaded = emit().load(address)

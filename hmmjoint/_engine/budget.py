@@ -34,11 +34,13 @@ _RESTART = 0.02  # times the risk
 _LOOSER = 10  # than the risk, the tolerance is with common errors and close pilots
 _MERGE_COST, _PLAIN_BITS = 0.02, 16  # with this many unknown bits from one pilot to the next
 _COMMON_ERRORS = 3e-4  # with fewer, merging is more careful
-_BESIDE_GAUSSIAN = 40  # over the hypotheses: its symbols blur the detail that a merge would lose
+_BESIDE_GAUSSIAN, _SLOW_CHANGE = 80, 0.06  # over the hypotheses; lost correlation between pilots
 _AMONG_OTHERS = 0.1  # where another interferer can be taken for the Gaussian one
 _FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entries
 _CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, and a factor
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
+_SLOW_TO_LOCK = 64  # hypotheses
+_WARM_SLACK = 2  # how much looser the limits are then, since a warm start hands the lock on
 
 
 def pilot_gap(user: User) -> int:
@@ -55,7 +57,7 @@ def error_rate(link: Link) -> float:
     tracking = tracking_of(link)
     errors = np.diag(least_covariance(link)).real[tracking.channels] / 2  # from past and future
     noise = link.noise_variance / link.total_power + errors @ tracking.powers
-    diversity = max(link.antennas - _gaussian_users(link), 0.5)
+    diversity = max(link.antennas - gaussian_users(link), 0.5)
     return min(
         0.5 * (1 + power * _least_distance(user) ** 2 / (4 * noise)) ** -diversity
         for k, (user, power) in enumerate(zip(link.users, tracking.powers, strict=True))
@@ -68,7 +70,7 @@ def _least_distance(user: User) -> float:
     return np.partition(abs(points[:, None] - points), 1)[:, 1].min()
 
 
-def _gaussian_users(link: Link) -> int:
+def gaussian_users(link: Link) -> int:
     return sum(user.constellation is GAUSSIAN for user in link.users)
 
 
@@ -87,6 +89,10 @@ def _hypotheses(link: Link) -> int:
     return hypotheses
 
 
+def is_slow_to_lock(link: Link) -> bool:
+    return _hypotheses(link) >= _SLOW_TO_LOCK
+
+
 def needs_signal_subspace(link: Link) -> bool:
     """With few points merges are too rare to repay its time, and large states compile slowly."""
     points = max(len(user.constellation.points) for user in link.users)
@@ -102,23 +108,31 @@ def _crowding(link: Link) -> float:
     return float(np.clip(rate / _COMMON_ERRORS, 1, _MOST_CROWDING))
 
 
+def _gaussian_slack(link: Link, gap: int) -> float:
+    """How much looser the limits may be, since Gaussian symbols blur what a merge would lose.
+
+    Less so with more antennas, or where pilots say little of the channel between them.
+    """
+    if not gaussian_users(link):
+        return 1
+    if len(link.users) > 2:
+        return _AMONG_OTHERS
+    change = 1 - float(abs(link.desired.fading.autocorrelation(gap)))
+    share = min(2 / link.antennas, 1) ** 2 / max(change / _SLOW_CHANGE, 1) ** 1.5 / _sparseness(gap)
+    return max(share * _BESIDE_GAUSSIAN / max(_hypotheses(link), 4), 1)
+
+
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
     """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
-    hypotheses, factor = max(_hypotheses(link), 4), 1.0
-    if _gaussian_users(link):
-        alone = max(_BESIDE_GAUSSIAN / (hypotheses * _sparseness(gap)), 1)
-        factor = alone if len(link.users) == 2 else _AMONG_OTHERS
     care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
-    bits = gap * math.log2(hypotheses)
-    return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care) * factor
+    bits = gap * math.log2(max(_hypotheses(link), 4))
+    return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care)
 
 
 def _recovery(link: Link, risk: float, gap: int) -> dict[str, float]:
     """The weights of the ways to recover. Beside a Gaussian user, restarts stand in for slips."""
-    if not _gaussian_users(link):
+    if not gaussian_users(link):
         return {"restart": _RESTART * risk, "slip": risk}
-    if len(link.users) > 2:  # locks are then lost however rare the errors
-        risk = _RISK * _ERROR_RATES[1] / gap
     return {"restart": min(_RESTART * _sparseness(gap), 1) * risk, "slip": risk, "burst": risk}
 
 
@@ -130,15 +144,28 @@ def automatic(link: Link) -> Budget:
     crowding = _crowding(link)
     wanted = min(crowding * 16 * math.sqrt(gap), 64 * math.sqrt(crowding))
     components = min(round(wanted), _MOST_WEIGHED // (4 * hypotheses))
-    children = components * max(math.isqrt(hypotheses // 2), 4)
-    risk = _RISK * rate / gap
+    children = components * max(math.isqrt(hypotheses // 8), 4)
+    risk, slack = _RISK * rate / gap, _WARM_SLACK if is_slow_to_lock(link) else 1
+    blur = _gaussian_slack(link, gap)
+    looseness = 1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap
     return Budget(
         components=components,
         children=min(children, round(_MOST_CHILDREN * math.sqrt(crowding))),
         pairs=components,
-        tolerance=risk * (1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap),
-        merge_cost=_merge_cost(link, rate, gap) / crowding,
+        tolerance=risk * looseness * slack * math.sqrt(max(blur, 1)),
+        merge_cost=_merge_cost(link, rate, gap) * slack * blur / crowding,
         **_recovery(link, risk, gap),
+    )
+
+
+def tightened(budget: Budget, components: int, factor: float) -> Budget:
+    return budget._replace(
+        components=components,
+        children=max(8 * components, 2 * budget.children),
+        pairs=max(components, 2 * budget.pairs),
+        tolerance=budget.tolerance * factor,
+        merge_cost=budget.merge_cost * factor,
+        slip=budget.slip * factor,
     )
 
 
@@ -165,13 +192,4 @@ def choose_budget(
     if not merge:
         pairs = min(_MOST_LISTED, _MOST_WEIGHED // _hypotheses(link))
         return Budget(components=room, children=room, pairs=pairs, merge=False)
-    if components is None:
-        return budget
-    return budget._replace(
-        components=components,
-        children=max(8 * components, 2 * budget.children),
-        pairs=max(components, 2 * budget.pairs),
-        tolerance=budget.tolerance * _CAREFUL,
-        merge_cost=budget.merge_cost * _CAREFUL,
-        slip=budget.slip * _CAREFUL,
-    )
+    return tightened(budget, components, _CAREFUL) if components else budget

@@ -15,6 +15,7 @@ from hmmjoint._model.user import User
 
 Array = NDArray[Any]
 _LONGEST_CACHED = 2**13
+_NEVER = (0, -1)  # a range of times
 _PAST = 0  # the checkpoint of the forward message
 
 
@@ -50,10 +51,12 @@ def _build(
     )
     pilots = np.flatnonzero(own.known)
     first, last = pilots[[0, -1]] if len(pilots) else (length, -1)
-    unknown = np.array([[own.first_data[FORWARD] + 1, first], [last, own.first_data[BACKWARD] - 1]])
+    unknown = np.array(
+        [[own.first_data[FORWARD] + 1, first], [last, own.first_data[BACKWARD] - 1], _NEVER]
+    )
     for way, n in enumerate(symmetries.until_pilot):
         if n == 1 or not own.data_before[-1] or unknown[way, 0] > unknown[way, 1]:
-            unknown[way], own.first_data[way] = (0, -1), -1
+            unknown[way], own.first_data[way] = _NEVER, -1
     rotations = np.array(list(itertools.product(*turns)))
     return Framing((own, *others), rotations, Phase(own_turns, unknown))
 
@@ -78,30 +81,38 @@ def _pattern(user: User, power: float, rotations: Array, length: int) -> Pattern
         known=user.known_symbols(length),
         data_before=data_before,
         bits_per_symbol=user.constellation.bits_per_symbol,
-        first_data=np.array([is_data.argmax(), length - 1 - is_data[::-1].argmax()]),
+        first_data=np.array([is_data.argmax(), length - 1 - is_data[::-1].argmax(), -1]),
     )
 
 
 @functools.lru_cache(maxsize=32)
-def schedule(length: int, begin: int, end: int, segment: int) -> tuple[NDArray[np.int64], int]:
+def schedule(
+    length: int, begin: int, end: int, segment: int, warm: bool = False
+) -> tuple[NDArray[np.int64], int]:
     """The sweeps that give outputs from `begin` to `end`, and how many checkpoints they need.
 
     Future messages are held for one `segment` at a time, or not found at all if that is 0. A first
     backward pass leaves a checkpoint at each segment's end, so memory hardly grows with the length.
+    With `warm`, a forward pass comes before all, and each filter starts where the last ended.
     """
     edges = [*range(begin, end, segment or end - begin), end]
     futures: dict[int, int] = {}
     sweeps, source = [], NO_MESSAGE
+    if warm:
+        futures[length] = source = _PAST + 1
+        sweeps.append(Sweep(FORWARD, 0, length, NO_MESSAGE, source, False, scored=True, turns=True))
+    sweep = functools.partial(Sweep, warm=warm)
     for start, stop in reversed(list(itertools.pairwise([*edges[1:], length])) if segment else []):
         if start < stop:
-            sweeps.append(Sweep(BACKWARD, start, stop, source, _PAST + 1 + len(futures), False))
+            sweeps.append(sweep(BACKWARD, start, stop, source, _PAST + 1 + len(futures), False))
             futures[start] = source = sweeps[-1].target
     if begin:
-        sweeps.append(Sweep(FORWARD, 0, begin, NO_MESSAGE, _PAST, False))
+        sweeps.append(sweep(FORWARD, 0, begin, NO_MESSAGE, _PAST, False))
     for start, stop in itertools.pairwise(edges):
+        turns = warm and not start
         if segment:
-            future = futures.get(stop, NO_MESSAGE)
-            sweeps.append(Sweep(BACKWARD, start, stop, future, NO_MESSAGE, True))
-        past, target = _PAST if start else NO_MESSAGE, _PAST if stop < end else NO_MESSAGE
-        sweeps.append(Sweep(FORWARD, start, stop, past, target, True))
+            future, target = futures.get(stop, NO_MESSAGE), _PAST if turns else NO_MESSAGE
+            sweeps.append(sweep(BACKWARD, start, stop, future, target, True, turns=turns))
+        past, target = _PAST if start or turns else NO_MESSAGE, _PAST if stop < end else NO_MESSAGE
+        sweeps.append(sweep(FORWARD, start, stop, past, target, True, scored=not warm))
     return np.array(sweeps, np.int64), 1 + len(futures)

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmjoint._engine import memory, windows
+from hmmjoint._engine.effort import Retry
 from hmmjoint._engine.framing import Symmetries, frame_stretch, schedule
 from hmmjoint._engine.observation import Observation
 from hmmjoint._engine.threads import in_chunks, worker_count
-from hmmjoint._engine.tracking import Approximation, choose_precision, tracking_of
+from hmmjoint._engine.tracking import Approximation, choose_precision, tracking_of, turning_dynamics
 from hmmjoint._engine.windows import TaskArrays, Windows
 from hmmjoint._kernel.job import ANY_PHASE, Budget, Job, Sender, Shape
 from hmmjoint._kernel.recursion import forward_backward
@@ -43,6 +44,8 @@ class Recipe:
     order: int | None = None  # of the autoregressions that stand for Jakes fading
     padded: bool = False  # every state is complex and of that order at least: fewer kernels compile
     symmetry: bool = True
+    warm_start: bool = False  # whether each filter starts from where the other ended
+    retry: Retry | None = None
     signal_subspace: bool = False  # whether the span of the discrete users' channels is kept apart
     assumed: tuple[Array | None, ...] = ()  # users' symbols, as certain, (frames, symbols)
     backward_assumes: bool = True  # or else only the forward filter does
@@ -83,7 +86,7 @@ class _Call:
 
     def __init__(self, observation: Observation, link: Link, recipe: Recipe) -> None:
         self.observation, self.link, self.recipe = observation, link, recipe
-        approximation = Approximation(recipe.order, recipe.padded)
+        self.approximation = approximation = Approximation(recipe.order, recipe.padded)
         self.tracking = tracking_of(link, approximation)
         self.dtype = _DTYPES[choose_precision(link, recipe.precision, approximation)]
         self.users = link.users
@@ -183,15 +186,12 @@ class _Call:
             for k, user in enumerate(self.users)
         )
         received, missing = arrays.given(seen.received, complex), arrays.given(seen.missing, bool)
-        sweeps, checkpoints = schedule(length, task.lead, task.lead + task.core, segment)
         job = Job(
             budget=recipe.budget,
+            frames=np.arange(len(received)),
             senders=senders,
-            dynamics=self.tracking.dynamics,
             rotations=framing.rotations,
             phase=framing.phase,
-            schedule=sweeps,
-            checkpoints=checkpoints,
             segment=segment,
             break_probability=self.link.break_probability,
             unit=math.sqrt(self.link.total_power),
@@ -203,11 +203,26 @@ class _Call:
             smoothing=self.smoothing,
             begin=task.lead,
             log_likelihood=np.zeros(len(received)),
+            drift=np.zeros(len(received)),
             log_likelihood_terms=arrays.wanted(self.outputs.get("log_likelihood_terms"), 2),
             surprisal=arrays.wanted(self.outputs.get("surprisal"), 2),
             channel_variance=arrays.wanted(self.outputs.get("channel_variance"), 2),
             interference=arrays.wanted(self.outputs.get("interference"), 3),
+            **self._passes(task, segment, recipe.warm_start),
         )
         forward_backward(self.dtype, self.shape, job)
+        if recipe.retry and len(failed := recipe.retry.failures(job.drift, task.core)):
+            passes = self._passes(task, segment, warm=True)
+            again = job._replace(budget=recipe.retry.budget, frames=failed, **passes)
+            forward_backward(self.dtype, self.shape, again)
         arrays.copy_back()
         return job.log_likelihood
+
+    def _passes(self, task: Windows, segment: int, warm: bool) -> dict[str, Any]:
+        """The job's fields that a warm start changes. A window has its overlaps instead."""
+        end, warm = task.lead + task.core, warm and self.smoothing and task.lead == task.trail == 0
+        sweeps, checkpoints = schedule(end + task.trail, task.lead, end, segment, warm)
+        dynamics = self.tracking.dynamics
+        if warm:
+            dynamics = turning_dynamics(self.link, self.approximation, task.core)
+        return {"schedule": sweeps, "checkpoints": checkpoints, "dynamics": dynamics}

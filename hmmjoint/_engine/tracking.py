@@ -24,6 +24,8 @@ _FAINT = 0.25  # of the strongest Gaussian user's power
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
+_BLURRING = 20  # times a filter's own covariance, at a turn
+_MOST_RECOUNTED = 0.01  # of a frame's samples: what a warm start may be worth
 
 # The least variance, against the prior's 1, that each precision can resolve.
 _FLOOR = {"single": 1e-5, "double": 1e-13}
@@ -179,6 +181,24 @@ def least_covariance(link: Link, approximation: Approximation = _USUAL) -> Array
         w = np.linalg.inv(np.eye(len(a)) + p @ g)
         a, g, p = a @ w @ a, g + a.conj().T @ g @ w @ a, p + a @ w @ p @ a.conj().T
     return p
+
+
+@functools.lru_cache(maxsize=64)
+def turning_dynamics(link: Link, approximation: Approximation, n_symbols: int) -> Dynamics:
+    """With a third way, which blurs a state until it tells little more than which lock is right.
+
+    A filter that starts from it meets the same samples again, and so would count them twice.
+    """
+    tracking = tracking_of(link, approximation)
+    one_sample = (
+        link.noise_variance / link.total_power / np.repeat(tracking.powers, tracking.orders)
+    )
+    least = np.diag(one_sample / min(_MOST_RECOUNTED * n_symbols, 1))
+    variances, axes = np.linalg.eigh(_BLURRING * least_covariance(link, approximation) + least)
+    lost = np.clip(variances, 0, 1)
+    a, q = (axes * each @ axes.conj().T for each in (np.sqrt(1 - lost), lost))
+    transition, innovation, metric = tracking.dynamics
+    return Dynamics(np.array([*transition, a]), np.array([*innovation, q]), metric)
 
 
 @functools.lru_cache(maxsize=64)

@@ -8,6 +8,7 @@ from hmmjoint._kernel.merging import Merger
 from hmmjoint._kernel.mixture import DEAD, Component, Gaussian, Mixture
 from hmmjoint._kernel.recovery import (
     NEW_LOCK_RISK,
+    WARM_START_RISK,
     burst,
     burst_weight,
     exchanged,
@@ -19,7 +20,7 @@ from hmmjoint._kernel.recovery import (
 from hmmjoint._kernel.symmetry import rotated
 from hmmjoint._simd.algebra import Hermitian, Matrix, zero_number
 from hmmjoint._simd.control import Variable, any_lane, loop, repeat, select, when
-from hmmjoint._simd.elementary import log, minimum
+from hmmjoint._simd.elementary import abs2, log, maximum, minimum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.ports import Array
 from hmmjoint._simd.records import conformed
@@ -42,6 +43,19 @@ class Filter:
     def start(self) -> None:
         self.message[0] = self.message.prior(0)
         self.count.value, self.risk.value = 1, NEW_LOCK_RISK
+
+    def forget_weights(self) -> None:
+        """Weigh each lock by the prior alone, since the next filter counts the samples again."""
+        weights, greatest = self.message.log_weights, Variable(DEAD)
+        for j in loop(self.count.value):
+            energy = Variable(0.0)
+            for r in loop(self.evidence.antennas):
+                energy.value += sum(map(abs2, self.message.means[j, r]))
+            weights[j] = select(weights[j] > DEAD, -energy.value, DEAD)
+            greatest.value = maximum(greatest.value, weights[j])
+        for j in loop(self.count.value):
+            weights[j] -= greatest.value
+        self.risk.value = WARM_START_RISK
 
     def copy(self, target: Mixture, start: Count, spelled_out: Condition) -> Index:
         """Write the message from slot `start`, perhaps with user 0's rotations, and count it."""
@@ -121,7 +135,7 @@ class Filter:
     def _add_slips(self, count: Variable, best: Lanes) -> None:
         e = self.evidence
         with when(e.users[0].is_pilot.value):
-            weight = slip_weight(e, self.message[0], self.shape, best)
+            weight = slip_weight(e, self.message[0], self.shape, best, self.risk.value)
             for i in loop(select(any_lane(weight > DEAD), self.job.phase.rotations.shape[0], 0)):
                 for user in slipping_users(self.shape):
                     slipped = exchanged(self.message[0], user, e, self.shape)

@@ -1,8 +1,8 @@
 """A sample with Gaussian symbols in it. Such a user sends u + sigma z, with z ~ CN(0, 1).
 
-The first group of antennas spans those users' channels. Inside it they are noise, of covariance
-V = t I + M M^H, where M has their channels' means times sigma. That part of the sample also tells
-z, so outside it the update is Kalman's.
+Given the channels' means, the whole sample tells z, and that gives a child's weight. The first
+group of antennas spans those users' channels. Inside it they are noise, of covariance
+V = t I + M M^H, where M has their means times sigma. Outside it the update is Kalman's.
 """
 
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ class Posterior(NamedTuple):
 class GaussianSymbols(Kalman):
     def __init__(self, evidence: Evidence, shape: Shape) -> None:
         super().__init__(evidence, shape)
-        self.users = [k for k, is_gaussian in enumerate(shape.gaussian) if is_gaussian]
+        self.users = shape.gaussian_users
         self.entries = picked(shape.channels, self.users)
 
     def log_density(self, parent: Component, grams: Sequence[Hermitian], u: Vector) -> Lanes:
@@ -181,7 +181,7 @@ def fix_phases(message: Mixture, j: Index) -> None:
     At 0 no sample would move it.
     """
     shape = message.shape
-    for r, k in enumerate(k for k, gaussian in enumerate(shape.gaussian) if gaussian):
+    for r, k in enumerate(shape.gaussian_users):
         if shape.rotations[k] != ANY_PHASE:
             continue
         i = shape.channels[k]
@@ -198,7 +198,7 @@ def fix_phases(message: Mixture, j: Index) -> None:
 
 def with_turning(predicted: Component, before: Component, shape: Shape) -> Component:
     """As the subspace turns, some of the uncertainty inside it comes to lie outside."""
-    entries = [i for i, gaussian in zip(shape.channels, shape.gaussian, strict=True) if gaussian]
+    entries = picked(shape.channels, shape.gaussian_users)
     inside, *outside = predicted.parts
 
     def add_power(total: Lanes, r: Count) -> Lanes:

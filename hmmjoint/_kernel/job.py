@@ -7,7 +7,8 @@ import itertools
 from typing import Any, NamedTuple
 
 Array = Any  # NumPy's to the caller, and a `ports.Array` to the kernel; likewise the numbers
-FORWARD, BACKWARD = 0, 1
+FORWARD, BACKWARD, TURN = 0, 1, 2
+"""The ways. A filter turns at the end of a frame, to give the other one a warm start."""
 ANY_PHASE = 0
 """In place of a number of rotations, for a Gaussian user that has no pilots."""
 NO_MESSAGE = -1
@@ -40,6 +41,10 @@ class Shape(NamedTuple):
     def channels(self) -> tuple[int, ...]:
         """The entry that is each user's channel."""
         return first_entries(self.orders)
+
+    @property
+    def gaussian_users(self) -> tuple[int, ...]:
+        return tuple(itertools.compress(itertools.count(), self.gaussian))
 
     @property
     def marginal(self) -> "Shape":
@@ -80,7 +85,7 @@ class Sender(NamedTuple):
 
 
 class Dynamics(NamedTuple):
-    """s <- A s + CN(0, Q), in each direction of time."""
+    """s <- A s + CN(0, Q), for each of the three ways."""
 
     transition: Array  # A: [way, entry, entry]
     innovation: Array  # Q, likewise
@@ -113,12 +118,16 @@ class Sweep(NamedTuple):
     source: Any  # the checkpoint that it starts from, or `NO_MESSAGE` for the prior
     target: Any  # the checkpoint that it leaves, or `NO_MESSAGE`
     used: Any  # whether backward messages are stored, and forward ones write outputs
+    scored: Any = False  # whether its terms make up the log-likelihood
+    warm: Any = False  # whether its filter began from the other's message
+    turns: Any = False  # whether it leaves such a message
 
 
 class Job(NamedTuple):
     """Outputs cover the symbols from `begin` on; those outside only warm the filters up."""
 
     budget: Budget
+    frames: Array  # the numbers of those to run
     senders: tuple[Sender, ...]
     dynamics: Dynamics
     rotations: Array  # [rotation, user]: every combination of the users' own
@@ -136,6 +145,7 @@ class Job(NamedTuple):
     smoothing: Any  # or else only the forward filter runs
     begin: Any
     log_likelihood: Array  # out: [frame]
+    drift: Array  # out: [frame], with `channel_variance`; see `Consistency`
     log_likelihood_terms: Array  # out: [frame, t], optional
     surprisal: Array  # out: [frame, t], optional: -log P(user 0 sent its assumed symbol)
     channel_variance: Array  # out: [frame, t], optional

@@ -19,6 +19,7 @@ from hmmjoint._simd.tracing import Count
 
 # A lock that has yet to meet some pilots may have the wrong phase, or the users exchanged.
 NEW_LOCK_RISK = 7.0  # the log of how much likelier it is to be wrong than an old one
+WARM_START_RISK = 10.0  # it has met those pilots once already, and must not count them twice
 _CLEARED_BY_PILOT = 2.0
 _SUDDEN = 2.0  # times the energy foreseen
 _LOUDEST_BURST = 16.0  # times the mean power
@@ -72,7 +73,9 @@ def burst(part: Gaussian, evidence: Evidence, shape: Shape) -> Gaussian:
     return Gaussian(part.antennas, Hermitian.of(len(kept), entry), mean)
 
 
-def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes) -> Lanes:
+def slip_weight(
+    evidence: Evidence, first: Component, shape: Shape, best: Lanes, risk: Lanes
+) -> Lanes:
     """The log-weight of a slip of the `first` component, or `DEAD` where this pilot needs none.
 
     That is where the `best` log-density is not far below that of a sample which fits.
@@ -82,7 +85,8 @@ def slip_weight(evidence: Evidence, first: Component, shape: Shape, best: Lanes)
         errors = (part.covariance[i, i] for i in shape.channels)
         variance = sum_of_products(powers, errors, noise.variance)
         fit -= (1 + log(variance)) * part.antennas.length
-    return _if_needed(_log_chance(budget.slip, evidence), fit, best, evidence)
+    log_weight = minimum(_log_chance(budget.slip, evidence) + risk, 0)
+    return _if_needed(log_weight, fit, best, evidence)
 
 
 def slipping_users(shape: Shape) -> list[int]:

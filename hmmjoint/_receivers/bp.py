@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
+from hmmjoint._engine.budget import needs_signal_subspace
+from hmmjoint._engine.effort import choose_effort
 from hmmjoint._engine.idle import idle_stretches
 from hmmjoint._engine.observation import Flags, Observation, observe, require_reference
 from hmmjoint._engine.outliers import POLICIES
@@ -101,7 +102,7 @@ class BeliefPropagation:
         """The samples that were left out, and what the recursion found."""
         merge = self.reduction == "merge"
         recipe = runner.Recipe(
-            budget=choose_budget(link, seen, self.components, merge, self.symmetry),
+            **choose_effort(link, seen, self.components, merge, self.symmetry)._asdict(),
             wanted=runner.DETECTION | {"interference"},
             precision=self.precision,
             symmetry=self.symmetry,

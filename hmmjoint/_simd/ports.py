@@ -77,15 +77,14 @@ def whole(x: Lanes) -> Index:
 
 
 class Rows:
-    """The rows of arrays that are in the lanes, from row `first`. Lanes past the last repeat it.
+    """The rows of arrays that are in the lanes.
 
     The arrays are of float64 or complex128. Scaling is done in that precision, so that any scale
     survives in float32.
     """
 
-    def __init__(self, first: Index, count: Index) -> None:
-        self._first = first
-        self.rows = [minimum(first + lane, count - 1) for lane in range(width())]
+    def __init__(self, rows: Sequence[Index]) -> None:
+        self.rows = rows
 
     def _addresses(self, array: Array, at: tuple[Count, ...]) -> list[ir.Value]:
         kind = ir.VectorType(_DOUBLE, 1 + array.is_complex).as_pointer()
@@ -129,7 +128,7 @@ class Rows:
         frames some way on, in the direction of `step`. An address outside the array is harmless.
         """
         frame_bytes, symbol_bytes = array.strides[:2]
-        origin = array.address((self._first,) + (0,) * (len(array.shape) - 1))
+        origin = array.address((self.rows[0],) + (0,) * (len(array.shape) - 1))
         start = Index(emit().ptrtoint(origin, INTEGER))
         small = frame_bytes * width() <= _CACHE_SHARE
         with when(array.given & small):
@@ -143,9 +142,15 @@ class Rows:
 
 
 def all_rows(count: Index) -> Iterator[Rows]:
-    """Loop over `count` rows, as many at a time as there are lanes."""
+    """Loop over `count` rows, as many at a time as there are lanes. Spare lanes repeat the last."""
     for vector in loop((count + width() - 1) // width()):
-        yield Rows(vector * width(), count)
+        yield Rows([minimum(vector * width() + lane, count - 1) for lane in range(width())])
+
+
+def listed_rows(numbers: Array) -> Iterator[Rows]:
+    """Likewise, over the rows with these numbers."""
+    for places in all_rows(numbers.shape[0]):
+        yield Rows([numbers[place] for place in places.rows])
 
 
 def _prefetch_line(address: Index) -> None:

@@ -28,6 +28,11 @@ class Marginals:
         # For each antenna, the mean of each user's channel and of the interference.
         self._means = Table(zero_vector(len(evidence.users) + 1), 1, evidence.antennas)
 
+    @property
+    def log_total(self) -> Lanes:
+        """The sample's log-density under the pairs, if the channels were written."""
+        return self._branching.shortlist.log_total.value
+
     def write(self, rows: Rows, t: Index, n_pairs: Index) -> None:
         """Bits are judged with their own symbols free; channels, with any assumed ones in place."""
         job, branching = self.job, self._branching

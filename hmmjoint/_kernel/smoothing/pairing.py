@@ -56,6 +56,11 @@ class Pairing:
         exact = budget.merge & any_lane(budget.tolerance == 0)  # then a pair is a whole sequence
         return select(exact, job.room, n_past * (job.room + 1))
 
+    @property
+    def log_total(self) -> Lanes:
+        """Of the pairs' weights, before they were normalised."""
+        return self._shortlist.log_total.value
+
     def set_up(self) -> None:
         users = range(len(self.shape.orders))
         for i in loop(index(self._n_rotations)):

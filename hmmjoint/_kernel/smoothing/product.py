@@ -12,8 +12,11 @@ from hmmjoint._kernel.mixture import Component, Mixture
 from hmmjoint._kernel.symmetry import turned_to
 from hmmjoint._simd.algebra import Hermitian, Vector, difference, factorised, identity
 from hmmjoint._simd.control import Variable, loop
+from hmmjoint._simd.elementary import minimum
 from hmmjoint._simd.lanes import Lanes, lanes
 from hmmjoint._simd.tracing import Count, Index
+
+_MOST_GAIN = 2.0  # in log-weight, for each entry on each antenna; the usual is 1/2
 
 
 def widen(component: Component, target: Mixture, slot: Index) -> None:
@@ -31,6 +34,9 @@ def widen(component: Component, target: Mixture, slot: Index) -> None:
             z = factors.forward(mean(r))
             log_weight.value += 0.5 * factors.inner(z, z).real
             target.means[slot, r] = factors.backward(factors.divided(z))
+    if target.shape.gaussian_users:  # their bursts are louder than the prior allows
+        most = component.log_weight + _MOST_GAIN * lanes(size * target.antennas)
+        log_weight.value = minimum(log_weight.value, most)
     target.log_weights[slot] = log_weight.value
 
 

@@ -46,8 +46,9 @@ def test_a_sign_from_a_preamble_lasts_the_whole_frame(user):
     assert np.mean((posterior.interferer_llr < 0) != frames.interferer_bits) < 1e-3
 
 
-def test_checkpoints_change_nothing(monkeypatch):
-    link = hj.Link.from_db(0, 3, correlation=1, antennas=2)
+@pytest.mark.parametrize(("constellation", "snr_db"), [(hj.BPSK, 0), (hj.QAM16, 20)])
+def test_checkpoints_change_nothing(monkeypatch, constellation, snr_db):
+    link = hj.Link.from_db(snr_db, 3, correlation=1, antennas=2, constellation=constellation)
     y = hj.simulate(link, 3, 1000, rng=2).received
     whole = hj.BeliefPropagation()(y, link)
     monkeypatch.setattr(runner, "_HELD_NUMBERS", 0)

@@ -7,6 +7,9 @@ import pytest
 from scipy.special import expit
 
 import hmmjoint as hj
+from hmmjoint._engine import runner
+from hmmjoint._engine.budget import automatic, tightened
+from hmmjoint._engine.observation import observe
 from tests.hmmjoint import oracle
 from tests.hmmjoint.support import GENERAL, arrays, assert_same, errors
 
@@ -154,3 +157,13 @@ def test_links_past_the_limits_are_refused(user, count, cause):
     link = hj.Link(users=users, noise_variance=0.1)
     with pytest.raises(ValueError, match=cause):
         BP(hj.simulate(link, 1, 20, rng=1).received, link)
+
+
+def test_where_few_pilots_tell_three_users_apart_their_powers_still_count():
+    link = with_third_user(jakes(hj.BPSK, 0.01, 15))
+    frames = hj.simulate(link, 4096, 20, rng=1)
+    seen, large = observe(frames.received, link, "keep"), tightened(automatic(link), 128, 1e-3)
+    cold = runner.run(seen, link, runner.Recipe(budget=large, wanted=runner.DETECTION), None)
+    best = cold["extrinsic_llrs"][0]
+    expected = expit(np.where(BP(frames.received, link).llr < 0, best, -best))
+    assert expected.sum() < 1.15 * expit(-abs(best)).sum()

@@ -9,17 +9,14 @@ import pytest
 
 import hmmjoint as hj
 from hmmjoint._simd.compiling import traced_kernel
-from hmmjoint._simd.control import loop
 from hmmjoint._simd.elementary import exp, log
-from hmmjoint._simd.ports import Rows
-from hmmjoint._simd.tracing import width
+from hmmjoint._simd.ports import all_rows
 
 
 @traced_kernel
 def exp_and_log(_, values, out):
     def work():
-        for vector in loop((values.shape[0] + width() - 1) // width()):
-            rows = Rows(vector * width(), values.shape[0])
+        for rows in all_rows(values.shape[0]):
             for column, function in enumerate((exp, log)):
                 rows.write(function(rows.read(values, (column,))), out, (column,))
 

@@ -5,6 +5,7 @@ import pytest
 
 import hmmjoint as hj
 from hmmjoint._engine import runner, windows
+from hmmjoint._simd.compiling import lane_count
 from tests.hmmjoint.engine.test_invariance import working_memory
 from tests.hmmjoint.support import assert_same
 
@@ -59,4 +60,4 @@ def test_checkpoints_change_nothing(monkeypatch, constellation, snr_db):
 def test_a_long_frame_needs_memory_of_the_order_of_its_input(correlation):
     link = hj.Link.from_db(10, 3, correlation=correlation, antennas=2)
     y = hj.simulate(link, 1, 400_000, rng=3).received
-    assert working_memory(y, link) < 4 * y.nbytes
+    assert working_memory(y, link) < lane_count(np.float64) * y.nbytes

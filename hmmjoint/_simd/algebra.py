@@ -165,7 +165,11 @@ class Factors(NamedTuple):
 
 
 def factorised(p: Hermitian, least_pivot: float | None = None) -> Factors:
-    """Smaller pivots are raised to the least, which by default is below rounding."""
+    """Smaller pivots are raised to the least, which by default is below rounding.
+
+    A given least is for a matrix that should lie between that and I. Where it doesn't, rows of L
+    are shrunk too, or each would magnify the next without bound.
+    """
     floor = least_pivot or 2.0 ** -(lanes(0).precision.mantissa_bits + 7)
     below: list[Vector] = []
     pivots: list[Lanes] = []
@@ -173,6 +177,9 @@ def factorised(p: Hermitian, least_pivot: float | None = None) -> Factors:
     for row in p.lower:
         so_far = Factors(tuple(below), tuple(pivots), tuple(inverses))
         z = conjugated(so_far.forward(conjugated(row[:-1])))
+        if least_pivot and len(z) > 1:
+            room = 1 - least_pivot
+            z = scaled(z, room / maximum(so_far.inner(z, z).real, room))
         below.append(so_far.divided(z))
         pivot = sum_of_products((-l for l in below[-1]), conjugated(z), row[-1]).real
         pivots.append(maximum(pivot, floor))

@@ -22,7 +22,7 @@ _MOST_GAIN = 2.0  # in log-weight, for each entry on each antenna; the usual is 
 def widen(component: Component, target: Mixture, slot: Index) -> None:
     """Divide by the root of the prior. With G = (I - P/2)^-1, that gives N(G m, P + P G P / 2).
 
-    A merged component can be wider than the prior. The floor on the pivots then keeps G bounded.
+    A merged component can be wider than the prior. The least pivot then keeps G bounded.
     """
     log_weight, size = Variable(component.log_weight), target.size
     for (antennas, p, mean), covariances in zip(component.parts, target.covariances, strict=True):

@@ -19,6 +19,7 @@ Array = NDArray[Any]
 MAX_STATE = 12
 _JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users
 _COARSE_ORDER = 2  # beside Gaussian symbols
+_NOTICED = 0.003  # of the noise, in one symbol's prediction: it makes about 5% more errors
 _ERROR_GROWTH = 3  # an autoregression's errors on Jakes fading are not white, so they add up
 _FAINT = 0.25  # of the strongest Gaussian user's power
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
@@ -105,15 +106,22 @@ def _approximated(user: User, order: int, noise: float) -> Array:
 
 
 def _transitions(link: Link) -> list[Array]:
-    """Of one order more than usual, if the usual would err by more than the noise does."""
+    """Of one order more than usual, if the usual would err by more than the noise does.
+
+    Beside Gaussian users the usual is coarse, so user 0 alone takes one more for far less gain.
+    """
     users, noise = link.users, _masking_power(link)
     has_gaussian = any(user.constellation is GAUSSIAN for user in users)
     usual = _COARSE_ORDER if has_gaussian else _JAKES_ORDERS[len(users)]
     orders = usual, min(usual + 1, MAX_JAKES_ORDER)
     coarse, fine = ([_approximated(user, n, noise) for user in users] for n in orders)
     each = zip(users, coarse, fine, strict=True)
-    gain = sum(user.power * (_innovation(a) - _innovation(b)) for user, a, b in each)
-    return fine if gain > noise and sum(map(len, fine)) <= MAX_STATE else coarse
+    gains = [user.power * (_innovation(a) - _innovation(b)) for user, a, b in each]
+    choices = [
+        (fine, sum(gains) > noise),
+        ([fine[0], *coarse[1:]], has_gaussian and gains[0] > _NOTICED * noise),
+    ]
+    return next((a for a, pays in choices if pays and sum(map(len, a)) <= MAX_STATE), coarse)
 
 
 @functools.lru_cache(maxsize=64)

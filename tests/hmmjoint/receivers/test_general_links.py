@@ -89,6 +89,13 @@ def test_two_gaussian_interferers_are_rejected_as_well_as_by_irc():
     assert ours < 1.3 * irc
 
 
+def test_fast_fading_beside_a_weak_gaussian_interferer_is_tracked_as_well_as_by_irc():
+    link = with_gaussian(jakes(hj.QPSK, 0.04, 14, 12))
+    frames = hj.simulate(link, 1024, 200, rng=1)
+    ours, irc = (errors(r(frames.received, link), frames) for r in (BP, hj.IRCReceiver()))
+    assert ours < 1.05 * irc
+
+
 def test_a_faint_gaussian_interferer_does_not_spoil_the_null_on_a_strong_one():
     link = with_gaussian(jakes(hj.QPSK, 0.005, 20, 0))
     link = replace(

@@ -19,7 +19,7 @@ _NODES = 96  # of quadrature, inside the Doppler band and again outside it
 _MOST_STEPS = 100
 _LONGEST_STEP = 0.3  # far from the fit, peaks fall between the nodes and the cost is wrong
 _SMALL_STEP = 1e-3  # below it Newton's method needs no check, which rounding would upset
-_SETTLED = 1e-7
+_SETTLED = 1e-4  # a last step, whose square is about the error that it leaves
 
 
 class Lattice(NamedTuple):
@@ -76,16 +76,20 @@ def nearest_to_jakes(doppler: float, order: int, noise: float) -> Lattice:
     spectra = _spectra(2 * math.pi * doppler)
     loading = 0.1 * math.sin(math.pi * doppler) ** (2 * order - 1)
     t = _yule_walker(spectra.half_turns, spectra.jakes + loading * spectra.white, order)
+    here = _divergence(t, spectra, noise)
     for _ in range(_MOST_STEPS):
-        cost, gradient, hessian = _divergence(t, spectra, noise)
+        cost, gradient, hessian = here
         curvatures, axes = np.linalg.eigh(hessian)
         step = axes @ (gradient @ axes / abs(curvatures))  # downhill, even from a saddle
         step /= max(1, abs(step).max() / _LONGEST_STEP)
-        while abs(step).max() > _SMALL_STEP and _divergence(t - step, spectra, noise)[0] > cost:
+        if abs(step).max() < _SETTLED:
+            t = t - step
+            break
+        while (here := _divergence(t - step, spectra, noise))[0] > cost:
+            if abs(step).max() <= _SMALL_STEP:
+                break
             step /= 2
         t = t - step
-        if abs(step).max() < _SETTLED:
-            break
     return Lattice(np.tanh(t), 1 / np.cosh(t))
 
 

@@ -146,6 +146,8 @@ class User:
 
     def starting_at(self, symbol: int) -> "User":
         """The user whose frames are what is left of this one's from `symbol` on."""
+        if not symbol:
+            return self
         phase = max(symbol - len(self.preamble), 0) % len(self._cycle)
         pilots = self.pilots[phase:] + self.pilots[:phase]
         return replace(self, preamble=self.preamble[symbol:], pilots=pilots)
@@ -178,7 +180,7 @@ def _slots(name: str, values: Any, constellation: Constellation) -> tuple[Any, .
     if isinstance(values, Iterable) and not isinstance(values, str):
         values = [SILENT if str(v).lower() == "silent" else v for v in values]
     symbols = np.array(_checks.complex_numbers(name, values))
-    symbols = symbols / _scale_of(name, np.unique(symbols[symbols != 0]), constellation)
+    symbols = symbols / _scale_of(name, symbols[symbols != 0], constellation)
     if abs(symbols).max(initial=0) > MAX_PILOT_AMPLITUDE:
         raise ValueError(
             f"{name} must be on the constellation's unit scale: at most {MAX_PILOT_AMPLITUDE} in"
@@ -191,6 +193,7 @@ def _scale_of(name: str, symbols: NDArray[Any], constellation: Constellation) ->
     """Whether known symbols are on the unit scale, or on that of the points as they were given."""
     if abs(constellation.scale - 1) < _AS_TYPED:
         return 1.0
+    symbols = np.unique(symbols)
     for scale in (1.0, constellation.scale):
         gaps = abs(symbols[:, None] / scale - constellation.points).min(axis=1)
         if (gaps <= _AS_TYPED * abs(symbols) / scale).all():

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hmmjoint._learning.checking.evidence import (
     FALSE_REFUSAL,
+    Times,
     View,
     Views,
     score,
@@ -18,6 +19,7 @@ _LONGEST_PERIOD_SOUGHT, _MOST_STARTS_NAMED = 64, 4
 _LEAST_SHARE = 0.4  # of the pilots' mean product, for each known symbol
 _LIKE_A_PILOT = 0.7  # of the same mean; biased or padded data stays below it
 _FARTHEST_SHIFT, _PAIRS_IN_STRETCH = 32, 48
+_FALSE_ECHO = 1e-3  # the chance that pilots which have moved pass for an echo
 _SHARES_SHIFTED, _SCORES_SHIFTED = (0.003, 0.03, 0.3), (2.0, 4.0)
 
 
@@ -87,7 +89,8 @@ def shifted_parts(view: View) -> str | None:
         return None
     shifts = sorted(range(-reach, reach + 1), key=abs)
     products = np.array([view.aligned(first, second, shift).real for shift in shifts])
-    products = products[_are_not_echoes(products)]
+    weights = [_without_sidelobes(view, first, second, shift) for shift in shifts[1:]]
+    products = products[_are_not_echoes(products, weights)]
     if len(products) == 1:
         return None
     length = min(len(first), _PAIRS_IN_STRETCH)
@@ -102,10 +105,18 @@ def shifted_parts(view: View) -> str | None:
     return None
 
 
-def _are_not_echoes(products: NDArray[Any]) -> list[bool]:
+def _without_sidelobes(view: View, first: Times, second: Times, shift: int) -> NDArray[Any]:
+    """Weights on the pairs, under which a block of pilots is unlike itself at this shift."""
+    clean = View(view.schedule.known[None, :, None], view.schedule)
+    lobes = np.hstack([np.sign(clean.aligned(first, second, s)[0]).real for s in (shift, -shift)])
+    return 1 - lobes @ np.linalg.lstsq(lobes, np.ones(len(lobes)))[0]
+
+
+def _are_not_echoes(products: NDArray[Any], weights: list[NDArray[Any]]) -> list[bool]:
     """An echo's pilots show together with those at shift 0. Pilots that have moved never do."""
     own, *shifted = products
-    return [True, *(score(own * each) < threshold(len(shifted)) for each in shifted)]
+    scores = (score(own * each * w[:, None]) for each, w in zip(shifted, weights, strict=True))
+    return [True, *(each < threshold(1, _FALSE_ECHO) for each in scores)]
 
 
 def _is_shifted(products: NDArray[Any]) -> bool:

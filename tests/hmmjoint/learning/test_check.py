@@ -8,6 +8,7 @@ import pytest
 import hmmjoint as hj
 from hmmjoint._learning.checking import evidence
 from hmmjoint._learning.checking.evidence import Mismatch
+from hmmjoint._learning.checking.pilots import PilotCheck
 
 
 def link_with(snr_db=20, sir_db=3, antennas=2, **options):
@@ -140,6 +141,19 @@ def test_a_sample_dropped_late_in_a_long_recording(monkeypatch):
     assert check(stream, STANDARD)
     with pytest.raises(Mismatch, match="dropped samples"):
         check(np.delete(stream, 40_000, axis=0), STANDARD)
+
+
+@pytest.mark.parametrize("delay", range(1, 9))
+def test_a_block_of_pilots_tells_an_echo_from_dropped_samples_whatever_its_sidelobes(delay):
+    block = np.random.default_rng(0).choice([1, -1], 16)
+    link = link_with(sir_db=6, antennas=1, correlation=0.9999)
+    link = replace(link, desired=replace(link.desired, pilots=[*block, *[0] * 16]))
+    frames = hj.simulate(link, 100, 256, rng=0)
+    echo = np.roll(frames.symbols, delay, axis=1) - frames.interferer_symbols
+    PilotCheck(frames.received + frames.interferer_channel * echo[..., None], link)
+    moved = np.concatenate([frames.received[:70], np.roll(frames.received[70:], delay, axis=1)])
+    with pytest.raises(Mismatch, match="dropped samples"):
+        PilotCheck(moved, link)
 
 
 @pytest.mark.parametrize("known", [False, True])

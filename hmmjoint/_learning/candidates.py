@@ -1,7 +1,7 @@
 """The links that a search tries: its first guesses, and those one change away from a link."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hmmjoint._engine.observation import Samples
@@ -68,17 +68,25 @@ def with_interferers(link: Link, *others: User) -> Iterator[Link]:
         yield replace(link, users=(*link.users, *added), noise_variance=share * link.noise_variance)
 
 
-def with_third_user(link: Link, constellation: Constellation, may_split: bool) -> Iterator[Link]:
+def with_third_user(link: Link, may_split: bool) -> Iterator[Link]:
     """Beside a small first interferer, or as two in place of one that may be their sum."""
     desired, first = link.users
-    added = User(fading=UNKNOWN_FADING, constellation=constellation)
+    added = User(fading=UNKNOWN_FADING, constellation=QPSK)
     if stays := first.constellation in (BPSK, QPSK) or any(first.pilots + first.preamble):
         yield from with_interferers(link, added)
-    if may_split and (first.constellation == constellation or not stays):
+    if may_split and (first.constellation == QPSK or not stays):
         merged = replace(link, users=(desired,), noise_variance=first.power + link.noise_variance)
         twin = replace(added, fading=first.fading)
         for weaker in (twin, added):
             yield from with_interferers(merged, replace(twin, power=2), weaker)
+
+
+def evened(link: Link) -> Iterator[Link]:
+    """Two interferers of one power and law. A weak, fast one may stand for a strong, slow one."""
+    desired, *others = link.users
+    power = sum(user.power for user in others) / len(others)
+    for law in (user.fading for user in others):
+        yield replace(link, users=(desired, *(replace(u, power=power, fading=law) for u in others)))
 
 
 def without_last_user(link: Link) -> Iterator[Link]:
@@ -91,6 +99,20 @@ def modulated(link: Link, k: int, constellation: Constellation, offset: float) -
     """A Gaussian user's offset can't be seen."""
     offset = 0.0 if constellation is GAUSSIAN else offset
     return with_user(link, k, constellation=constellation, frequency_offset=offset)
+
+
+def remodulated(
+    bases: Iterable[Link], k: int, constellation: Constellation, offsets: Sequence[float]
+) -> Iterator[Link]:
+    """User k of each link that has one, at its own frequency offset and at each of these."""
+    for base in (base for base in bases if k < len(base.users)):
+        for offset in (base.users[k].frequency_offset, *offsets):
+            yield modulated(base, k, constellation, offset)
+
+
+def quieter(link: Link) -> Link:
+    """Most of the noise may be the part of a user that the link failed to follow."""
+    return replace(link, noise_variance=_NOISE_SHARES[1] * link.noise_variance)
 
 
 def less_noisy(link: Link) -> Link:
@@ -135,9 +157,8 @@ def of_other_order(link: Link, k: int) -> Iterator[Link]:
 def faster(link: Link, k: int) -> Iterator[Link]:
     """A law that is far too slow leaves the user to the noise, and no small step shows that."""
     if doppler_spread(link.users[k]) < _FAST_DOPPLERS[0]:
-        quieter = replace(link, noise_variance=_NOISE_SHARES[1] * link.noise_variance)
         for law in (UNKNOWN_FADING, *map(Jakes, _FAST_DOPPLERS)):
-            yield _with_scatter(quieter, k, law)
+            yield _with_scatter(quieter(link), k, law)
 
 
 def of_second_order(link: Link, k: int) -> Iterator[Link]:

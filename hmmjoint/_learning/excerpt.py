@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from hmmjoint._model.link import Link
 
 # One for every trial link, or the likelihood would jump: a noisy link's, with low limits.
 _BUDGET = Budget(components=8, children=48, pairs=16, tolerance=1e-4, merge_cost=0.02, restart=2e-6)
+_BINARY_BUDGET = _BUDGET._replace(children=32)  # such a desired user has half the hypotheses
 _PIECE = 256  # symbols
 _FINEST = 2e-5  # the least share of noise that single precision serves
 _LANES = 8  # fewer frames take as long
@@ -44,6 +46,13 @@ class Excerpt:
         self.size = int(np.count_nonzero(~seen.missing))
         self.order = 2  # of the states that stand for Jakes fading
         self._heard = seen.heard()
+
+    @cached_property
+    def halves(self) -> list[tuple[slice, "Excerpt"]]:
+        """The even frames and the odd ones, or all of them if fewer would take as long."""
+        count = 2 if len(self.seen.missing) >= 2 * _LANES else 1
+        parts = (slice(first, None, count) for first in range(count))
+        return [(part, self._only(part)) for part in parts]
 
     def aligned(self, link: Link) -> Link:
         """The link whose frames are these."""
@@ -73,13 +82,19 @@ class Excerpt:
     def idle(self, link: Link) -> Flags:
         return idle_stretches(*self._call(self.aligned(link)), self.workers)
 
+    def _only(self, frames: slice) -> "Excerpt":
+        seen = self.seen.only(np.arange(len(self.seen.missing))[frames])
+        part = Excerpt(seen, self.workers, self.skip)
+        part.order = self.order
+        return part
+
     def _run(self, link: Link, *wanted: str) -> dict[str, Any]:
         return runner.run(*self._call(link, *wanted), self.workers)
 
     def _call(self, link: Link, *wanted: str) -> tuple[Observation, Link, runner.Recipe]:
         """One precision and order of state, and sorted users, so that links share kernels."""
         recipe = runner.Recipe(
-            budget=_BUDGET,
+            budget=_BINARY_BUDGET if len(link.desired.constellation.points) == 2 else _BUDGET,
             wanted=frozenset(wanted),
             precision="single" if link.noise_variance > _FINEST * link.total_power else "double",
             order=self.order,

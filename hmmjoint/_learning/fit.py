@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +23,7 @@ from hmmjoint._learning.checking.pilots import PilotCheck
 from hmmjoint._learning.excerpt import Excerpt, excerpt_of
 from hmmjoint._learning.left_out import explained, quiet_stretches
 from hmmjoint._learning.parameters import FRONT_END, free_levels, held_names, is_rough
-from hmmjoint._learning.search import Search
+from hmmjoint._learning.search import USERS_AND_NOISE, Search
 from hmmjoint._learning.uncertainty import standard_errors
 from hmmjoint._model.constellation import Constellation
 from hmmjoint._model.link import Link
@@ -138,15 +138,13 @@ def fit_link(
         pilots = PilotCheck(whole.samples(like) * ~is_idle[..., None], like)
     searched = min(_SEARCHED_SYMBOLS, max_symbols or _SEARCHED_SYMBOLS)
 
-    def search_without(left_out: Flags) -> Search:
-        excerpt = excerpt_of(seen, left_out, like, searched, workers)
-        return selection.choose_model(excerpt, like, held)
+    def begin_without(left_out: Flags) -> Search:
+        return selection.begin(excerpt_of(seen, left_out, like, searched, workers), like, held)
 
-    search = search_without(is_idle)
     if outliers == "erase":
-        guess, is_idle = is_idle, _idle(whole, search.link, is_idle)
-        if np.count_nonzero(guess != is_idle) > _MISLED * (whole.size - np.count_nonzero(is_idle)):
-            search = search_without(is_idle)
+        search, is_idle = _search_where_busy(begin_without, whole, is_idle)
+    else:
+        selection.extend(search := begin_without(is_idle))
     rival = selection.likelier_constellation(search) if check else None
     most = searched if is_rough(search.link) else max_symbols
     selection.finish(search, excerpt_of(seen, is_idle, like, most, workers))
@@ -165,6 +163,27 @@ def _is_of_another_scale(seen: Observation, link: Link, workers: int | None) -> 
     except ScaleMismatch:
         return True
     return False
+
+
+def _search_where_busy(
+    begin_without: Callable[[Flags], Search], whole: Excerpt, guess: Flags
+) -> tuple[Search, Flags]:
+    """The chosen model and the idle symbols. Each needs the other, so start from a `guess`."""
+
+    def corrected(search: Search, left_out: Flags) -> tuple[Search, Flags]:
+        is_idle = _idle(whole, search.link, left_out)
+        n_busy = whole.size - np.count_nonzero(is_idle)
+        if np.count_nonzero(left_out != is_idle) > _MISLED * n_busy:
+            misled, search = search, begin_without(is_idle)
+            search.consider([misled.link], USERS_AND_NOISE)
+        return search, is_idle
+
+    search, is_idle = corrected(begin_without(guess), guess)
+    n_users = len(search.link.users)
+    selection.extend(search)
+    if len(search.link.users) == n_users:
+        return search, is_idle
+    return corrected(search, is_idle)  # a further user shows the idle stretches more clearly
 
 
 def _idle(whole: Excerpt, link: Link, guess: Flags) -> Flags:

@@ -5,20 +5,20 @@ so the differences that stand for derivatives are wide.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hmmjoint._engine.observation import Vector
+from hmmjoint._learning.excerpt import Excerpt
 from hmmjoint._learning.parameters import Parameter
 from hmmjoint._model.link import Link
-
-Terms = Callable[[Link], Vector]  # log p(y[t] | earlier y), (frames, symbols)
 
 _OUTLYING, _SMALL = 10, 1.0  # a frame's squared change, against the median's and outright
 _LONGEST_STEP, _FARTHEST, _MOST_DOUBLINGS = 1.0, 4.0, 5
 _TOLERANCE = 0.1  # nats; being one standard error off costs 0.5
+_ROUGH_TOLERANCE = 4e-4  # nats a symbol
 _OPTIMISM = 4  # how much more than a step promises may yet be gained
 
 
@@ -32,31 +32,43 @@ class Trial(NamedTuple):
 
 
 def climb(
-    terms: Terms, trial: Trial, parameters: Sequence[Parameter], steps: int, goal: float = -math.inf
+    excerpt: Excerpt,
+    trial: Trial,
+    parameters: Sequence[Parameter],
+    steps: int,
+    roughly: bool,
+    goal: float = -math.inf,
 ) -> Trial:
-    """Take up to so many steps. Give up as soon as the log-likelihood `goal` is out of reach."""
+    """Take up to so many steps. Give up as soon as the log-likelihood `goal` is out of reach.
+
+    To climb `roughly`, the slopes come from each half of the frames in turn, and gains that no
+    receiver would notice are left.
+    """
+    parts = excerpt.halves if roughly else [(slice(None), excerpt)]
+    tolerance = max(_TOLERANCE, roughly * _ROUGH_TOLERANCE * excerpt.size)
     for count in range(steps if parameters else 0):
-        side = (-1) ** count
-        slopes = _slopes(terms, trial, parameters, side)
-        information = _information(slopes)
+        side, (frames, part) = (-1) ** count, parts[count % len(parts)]
+        slopes = _slopes(part, trial._replace(terms=trial.terms[frames]), parameters, side)
+        information = len(parts) * _information(slopes)
         # A one-sided difference holds half the curvature, which the information gives back.
-        gradient = slopes.sum(axis=1) + side * _differences(parameters) * information.diagonal() / 2
+        curvature = side * _differences(parameters) * information.diagonal() / 2
+        gradient = len(parts) * slopes.sum(axis=1) + curvature
         step = np.linalg.solve(information + np.eye(len(gradient)), gradient)
         promise = gradient @ step / 2
-        if promise < _TOLERANCE or trial.log_likelihood + _OPTIMISM * promise < goal:
+        if promise < tolerance or trial.log_likelihood + _OPTIMISM * promise < goal:
             break
         step /= max(1, abs(step).max() / _LONGEST_STEP)
-        before, trial = trial, _along(terms, trial, parameters, step, float(gradient @ step))
-        if trial.log_likelihood < before.log_likelihood + _TOLERANCE:
+        before, trial = trial, _along(excerpt, trial, parameters, step, float(gradient @ step))
+        if trial.log_likelihood < before.log_likelihood + tolerance:
             break
     return trial
 
 
-def covariance(terms: Terms, trial: Trial, parameters: Sequence[Parameter]) -> Vector:
+def covariance(excerpt: Excerpt, trial: Trial, parameters: Sequence[Parameter]) -> Vector:
     """Of the parameters, from the Fisher information."""
     if not parameters:
         return np.zeros((0, 0))
-    up, down = (_slopes(terms, trial, parameters, side) for side in (1, -1))
+    up, down = (_slopes(excerpt, trial, parameters, side) for side in (1, -1))
     information = _information((up + down) / 2)
     return np.linalg.inv(information + 1e-4 * np.eye(len(parameters))).astype(float)
 
@@ -65,10 +77,10 @@ def _differences(parameters: Sequence[Parameter]) -> Vector:
     return np.array([parameter.difference for parameter in parameters])
 
 
-def _slopes(terms: Terms, trial: Trial, parameters: Sequence[Parameter], side: int) -> Vector:
+def _slopes(excerpt: Excerpt, trial: Trial, parameters: Sequence[Parameter], side: int) -> Vector:
     """Of every term, (parameters, terms), by a difference to one side."""
     moved = (parameter.move(trial.link, side * parameter.difference) for parameter in parameters)
-    changes = np.array([terms(link) - trial.terms for link in moved])
+    changes = np.array([excerpt.terms(link) - trial.terms for link in moved])
     # A frame that changes far more than the others is one where the filter has locked differently.
     sizes = np.square(changes).sum(axis=-1, keepdims=True)
     changes *= sizes <= _OUTLYING * np.median(sizes, axis=1, keepdims=True) + _SMALL
@@ -81,7 +93,7 @@ def _information(slopes: Vector) -> Vector:
 
 
 def _along(
-    terms: Terms, trial: Trial, parameters: Sequence[Parameter], step: Vector, slope: float
+    excerpt: Excerpt, trial: Trial, parameters: Sequence[Parameter], step: Vector, slope: float
 ) -> Trial:
     """Far from the top the information is too large, and the step too short: double it."""
 
@@ -89,7 +101,7 @@ def _along(
         link = trial.link
         for parameter, distance in zip(parameters, (length * step).tolist(), strict=True):
             link = parameter.move(link, distance)
-        return Trial(link, terms(link))
+        return Trial(link, excerpt.terms(link))
 
     best = at(1)
     if best.log_likelihood < trial.log_likelihood:

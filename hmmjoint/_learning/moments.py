@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmjoint._engine.observation import Observation, Samples, without_front_end
+from hmmjoint._engine.observation import Flags, Observation, Samples, without_front_end
 from hmmjoint._model.fading import Fading, GaussMarkov, Jakes
 from hmmjoint._model.link import Link
 from hmmjoint._model.user import User
@@ -98,10 +98,15 @@ def _lagged_sums(x: NDArray[Any]) -> NDArray[np.complex128]:
     return np.fft.ifft(np.square(abs(np.fft.fft(x, 2 * n, axis=1))).sum(axis=(0, 2)))[:n]
 
 
+def _is_peak(spectrum: NDArray[np.float64]) -> Flags:
+    return (spectrum >= np.roll(spectrum, 1)) & (spectrum >= np.roll(spectrum, -1))
+
+
 def _peaks(scores: NDArray[np.float64], rotations: int) -> list[float]:
     """Of offsets that differ by a rotation of the constellation per symbol, keep the least."""
-    is_peak = (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1))
-    frequencies = np.fft.fftfreq(len(scores))[is_peak & (scores >= _AS_GOOD * scores.max())]
+    frequencies = np.fft.fftfreq(len(scores))[
+        _is_peak(scores) & (scores >= _AS_GOOD * scores.max())
+    ]
     peaks: list[float] = []
     for f in sorted(frequencies.tolist(), key=abs):
         if all(abs(math.remainder((f - other) * rotations, 1)) > _SAME_TURN for other in peaks):
@@ -109,8 +114,8 @@ def _peaks(scores: NDArray[np.float64], rotations: int) -> list[float]:
     return peaks[:_MOST_ALIASES]
 
 
-def blind_offset(signal: Samples, rotations: int) -> float:
-    """The likeliest frequency offset of one user's h x.
+def blind_offsets(signal: Samples, rotations: int, n_users: int) -> list[float]:
+    """The likeliest frequency offsets of so many users, from the sum of their h x.
 
     Two samples' product combines the antennas. Raising its phase to the constellation's order of
     symmetry removes x, and leaves a peak.
@@ -118,7 +123,8 @@ def blind_offset(signal: Samples, rotations: int) -> float:
     products = (np.vecdot(signal[:, :-lag], signal[:, lag:]) for lag in _BLIND_LAGS)
     sums = np.array([np.sum(abs(z) * np.sign(z) ** rotations) for z in products])
     spectrum = np.fft.fft([0, *sums * _BLIND_TAPER**_BLIND_LAGS], _FREQUENCIES).real
-    return float(np.fft.fftfreq(_FREQUENCIES)[spectrum.argmax()]) / (rotations or math.inf)
+    highest = np.argsort(np.where(_is_peak(spectrum), -spectrum, np.inf))[:n_users]
+    return (np.fft.fftfreq(_FREQUENCIES)[highest] / (rotations or math.inf)).tolist()
 
 
 def mean_offset(channel: Samples) -> float:

@@ -28,7 +28,7 @@ _FAINTEST = 1e-9  # of a power, against the link's total
 _HIDDEN = 0.01  # of a power, against what first-order fading adds at each symbol
 _NARROW, _WIDE = 0.06, 0.4  # the latter for what changes the likelihood little
 _PAST_ROUGHNESS = 0.25
-_MANY_SYMBOLS = 8
+_MANY_POINTS = 8
 _DECAYS, _DOPPLERS, _K_DBS = (1e-9, 1.0), (1e-6, 0.25), (-20.0, 60.0)
 _GREATEST_REFLECTION = 1 - 1e-8
 
@@ -40,6 +40,15 @@ class Parameter(NamedTuple):
     move: Callable[[Link, float], Link]
     difference: float = _NARROW  # the distance that stands for a derivative
     is_level: bool = False
+
+
+class Limits(NamedTuple):
+    """On the levels that a fit may move to."""
+
+    most_power: float = math.inf
+
+
+_UNLIMITED = Limits()
 
 
 def held_names(fixed: Collection[str], like: Link) -> frozenset[str]:
@@ -71,8 +80,9 @@ def with_user(link: Link, k: int, **changes: Any) -> Link:
 
 
 def is_rough(link: Link) -> bool:
-    """Whether the interferers send so many symbols that a small filter's likelihood is rough."""
-    return math.prod(len(user.constellation.points) for user in link.users[1:]) >= _MANY_SYMBOLS
+    """Whether there is so much interference to follow that a small filter's likelihood is rough."""
+    sizes = [len(user.constellation.points) for user in link.users[1:]]
+    return len(sizes) > 1 or sum(sizes) >= _MANY_POINTS
 
 
 def is_lossy(link: Link) -> bool:
@@ -127,13 +137,13 @@ def obeying(link: Link, like: Link, held: frozenset[str]) -> Link:
 
 
 def parameters_of(
-    link: Link, held: frozenset[str], n_symbols: int, most_power: float = math.inf
+    link: Link, held: frozenset[str], n_symbols: int, limits: Limits = _UNLIMITED
 ) -> list[Parameter]:
     """Those that the link has: no offset, for one, if it is 0. Frames have `n_symbols`."""
     found = []
     for group in free_levels(link, held):
         is_sharp = any(name == "noise_variance" or f"{name}_fading" in held for name in group)
-        move = partial(_scaled, group, held, most_power)
+        move = partial(_scaled, group, held, limits)
         found.append(Parameter(group[0], move, _NARROW if is_sharp else _WIDE, is_level=True))
     for k, (name, user) in enumerate(zip(USERS, link.users, strict=False)):
         if f"{name}_fading" not in held:
@@ -174,7 +184,7 @@ def _times_exp(value: float, x: float, bounds: tuple[float, float]) -> float:
     return min(max(max(value, bounds[0]) * math.exp(x), bounds[0]), bounds[1])
 
 
-def _scaled(group: list[str], held: frozenset[str], most: float, link: Link, x: float) -> Link:
+def _scaled(group: list[str], held: frozenset[str], limits: Limits, link: Link, x: float) -> Link:
     """A stronger user fades more slowly, so that its channel changes by as much at each symbol.
 
     The data shows that change far more sharply than the power, which would be lost beside it.
@@ -182,7 +192,7 @@ def _scaled(group: list[str], held: frozenset[str], most: float, link: Link, x: 
     old = levels(link)
     least = max(_FAINTEST * link.total_power, _HIDDEN * innovation(link))
     x = max(x, min(0, math.log(least / old[group[0]])))
-    x = min(x, max(0, math.log(most / old[group[0]])))
+    x = min(x, max(0, math.log(limits.most_power / old[group[0]])))
     for k, (name, user) in enumerate(zip(USERS, link.users, strict=False)):
         if name in group and f"{name}_fading" not in held:
             link = with_user(link, k, fading=_outweighed(user.fading, x))

@@ -1,5 +1,6 @@
 """Keep the best of the links tried, by likelihood with a penalty for size."""
 
+import copy
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -12,8 +13,10 @@ from hmmjoint._learning.maximum_likelihood import Trial, climb
 from hmmjoint._learning.moments import is_clear
 from hmmjoint._learning.parameters import (
     USERS,
+    Limits,
     Parameter,
     is_lossy,
+    is_rough,
     obeying,
     parameters_of,
     with_user,
@@ -28,6 +31,7 @@ _ALL_BUT_DC = (*USERS_AND_NOISE, "antenna_gains", "break_probability")
 
 _STEPS, _FIRST_STEPS = 3, 5
 _LOUDEST = 2.0  # a user's power, against the samples'; slow fading hardly bounds it otherwise
+_PILOTS_ERROR = 0.1  # of the power that they show
 _FAINT = 1e-3  # a first guess at the share of a user whose pilots don't show
 
 # In nats a symbol.
@@ -48,10 +52,14 @@ class Search:
     def __init__(self, excerpt: Excerpt, like: Link, held: frozenset[str]) -> None:
         self.excerpt, self.like, self.held = excerpt, like, held
         self._measured: list[str] = []
+        self._is_final = False
+        self._smoothed: tuple[Trial, Smoothed] | None = None
         guesses = candidates.from_pilots(excerpt, like)
         power = guesses[0].desired.power
         energy = min(_mean_energy(u, excerpt.seen.n_symbols) for u in excerpt.aligned(like).users)
-        self._most_power = _LOUDEST * guesses[0].total_power / energy if energy else math.inf
+        loudest = _LOUDEST * guesses[0].total_power / energy if energy else math.inf
+        self._limits = Limits(loudest)
+        self._power_left = guesses[0].noise_variance + _PILOTS_ERROR * power
         self.pilots_power = power if is_clear(power / guesses[0].total_power, excerpt.size) else 0
         others = [replace(user, fading=candidates.UNKNOWN_FADING) for user in like.users[1:]]
         # Without its interferers, a guess could lock on to one of them.
@@ -79,11 +87,16 @@ class Search:
         return f"{USERS[k]}_{key}" not in self.held
 
     def parameters(self, link: Link, also_held: Collection[str] = ()) -> list[Parameter]:
-        held = self.held.union(also_held)
-        return parameters_of(link, held, self.excerpt.seen.n_symbols, self._most_power)
+        """A rough likelihood favours loud interferers, so they get only what the pilots leave."""
+        limits = self._limits
+        if is_rough(link) and self.pilots_power:
+            limits = limits._replace(most_power=self._power_left)
+        return parameters_of(link, self.held.union(also_held), self.excerpt.seen.n_symbols, limits)
 
     def smoothed(self) -> Smoothed:
-        return self.excerpt.smoothed(self.excerpt.aligned(self.link))
+        if self._smoothed is None or self._smoothed[0] is not self.best:
+            self._smoothed = self.best, self.excerpt.smoothed(self.excerpt.aligned(self.link))
+        return self._smoothed[1]
 
     def cost(self, trial: Trial) -> float:
         """Twice Schwarz's penalty, as the likelihood is rough. A tie goes to what `like` says."""
@@ -106,15 +119,27 @@ class Search:
     def refine(self, steps: int = _STEPS) -> None:
         self.best = self._climbed(self.best, (*_ALL_BUT_DC, "dc_offset"), steps)
 
-    def consider(self, links: Iterable[Link], owners: Collection[str]) -> bool:
-        """Improve the likeliest link by its `owners`' parameters, and keep it if it wins."""
+    def consider(
+        self, links: Iterable[Link], owners: Collection[str], behind: float = _HOPELESS
+    ) -> bool:
+        """Improve the likeliest link by its `owners`' parameters, and keep it if it wins.
+
+        It may start so far `behind` the best, in nats a symbol.
+        """
         if not (links := [link for link in links if link != self.link]):
             return False
         trial = self._likeliest(links)
         deficit = self.cost(trial) - self.cost(self.best)
-        if deficit > _HOPELESS * self.excerpt.size:
+        if deficit > behind * self.excerpt.size:
             return False
         return self.keep(self._climbed(trial, owners, _STEPS, trial.log_likelihood + deficit))
+
+    def branch(self, links: Iterable[Link]) -> "Search | None":
+        """A search that goes on from the likeliest of these, unless that is hopeless."""
+        other = copy.copy(self)
+        other.best = self._likeliest(links)
+        deficit = self.cost(other.best) - self.cost(self.best)
+        return other if deficit <= _HOPELESS * self.excerpt.size else None
 
     def keep(self, trial: Trial) -> bool:
         """Make it the best, if it is."""
@@ -123,7 +148,7 @@ class Search:
         return wins
 
     def move_to(self, excerpt: Excerpt) -> None:
-        self.excerpt = excerpt
+        self.excerpt, self._is_final = excerpt, True
         self.best = self._tried(self.link)
 
     def measure_interference(self) -> None:
@@ -149,20 +174,26 @@ class Search:
     def _tried(self, link: Link) -> Trial:
         return Trial(link, self.excerpt.terms(link))
 
-    def _likeliest(self, links: Iterable[Link]) -> Trial:
-        def allowed(link: Link) -> Link:
-            if self._takes_pilots_power(link):
-                link = with_user(link, 0, power=self.pilots_power)
-            return obeying(link, self.like, self.held)
+    def _allowed(self, link: Link) -> Link:
+        if self._takes_pilots_power(link):
+            link = with_user(link, 0, power=self.pilots_power)
+        return obeying(link, self.like, self.held)
 
-        return min(map(self._tried, dict.fromkeys(map(allowed, links))), key=self.cost)
+    def _likeliest(self, links: Iterable[Link]) -> Trial:
+        """Rough links are slow, so half of the frames choose among several."""
+        links = list(dict.fromkeys(map(self._allowed, links)))
+        if len(links) > 2 and any(map(is_rough, links)) and len(self.excerpt.halves) == 2:
+            _, half = self.excerpt.halves[0]
+            links = [min(links, key=lambda link: self.cost(Trial(link, 2 * half.terms(link))))]
+        return min(map(self._tried, links), key=self.cost)
 
     def _climbed(
         self, trial: Trial, owners: Collection[str], steps: int, goal: float = -math.inf
     ) -> Trial:
         still = ["desired_power", *self._measured] if self._takes_pilots_power(trial.link) else []
         moving = [p for p in self.parameters(trial.link, still) if p.owner in owners]
-        return climb(self.excerpt.terms, trial, moving, steps, goal)
+        roughly = not self._is_final or is_rough(trial.link)
+        return climb(self.excerpt, trial, moving, steps, roughly, goal)
 
 
 def _mean_energy(user: User, n_symbols: int) -> float:

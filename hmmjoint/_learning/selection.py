@@ -5,12 +5,13 @@ moment of the samples points to them.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from hmmjoint._engine.observation import Samples
 from hmmjoint._learning import candidates, moments
-from hmmjoint._learning.excerpt import Excerpt
-from hmmjoint._learning.parameters import USERS, is_lossy, is_rough, with_user
+from hmmjoint._learning.excerpt import Excerpt, Smoothed
+from hmmjoint._learning.parameters import USERS, is_lossy, with_user
 from hmmjoint._learning.search import NOISE, USERS_AND_NOISE, Search
 from hmmjoint._model.constellation import BPSK, GAUSSIAN, PSK8, QAM16, QAM64, QPSK, Constellation
 from hmmjoint._model.fading import Jakes, Rician, scatter_of
@@ -21,25 +22,25 @@ from hmmjoint._model.user import User
 _log = logging.getLogger("hmmjoint")
 
 _FINAL_STEPS = 6
-_ROUNDS, _ANOTHER_ROUND = 3, 0.5  # the latter in nats a symbol
+_ROUNDS, _ANOTHER_ROUND = 3, 0.1  # the latter in nats a symbol
 _FAST, _FAINT_NOISE_DB = 0.022, 15  # beyond both, a state of order 2 takes some noise for fading
 _LIKE_GAUSSIAN = 1.7  # a kurtosis
 _LEAST_K_DB = 1.0
-_MORE_PERSISTENT, _FAR_MORE_PERSISTENT = 1.03, 1.5
+_UNLIKE_ITS_OWN, _MORE_VARIED = 0.01, 1.04
 _MOST_BROKEN = 0.025  # more breaks than this only make up for a link that doesn't fit
 _JUST_ON = 1e-12  # a frequency offset: enough to be a parameter
 _PLAINLY, _LEAST_MARGIN = 0.02, 20.0  # nats a symbol, and nats
 
 
-def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
-    """Choose the interference and each user's law of fading."""
+def begin(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
+    """Choose the first interferer and each user's law: enough to tell where the link is idle."""
     _log.info("choosing the interference")
     search = Search(excerpt, like, held)
     may_choose = "interference" not in held and search.is_free(1, "constellation")
     if may_choose and len(like.users) <= 2:
         _choose_first_interferer(search)
     elif like.interferer:
-        _try_constellations(search, 1, [like.interferer.constellation])
+        _try_constellations(search, [like.interferer.constellation])
     if not search.link.dc_offset:  # one that the mean can't show may still be above the noise
         _toggle_dc_offset(search)
     _log.info("choosing the laws of fading")
@@ -49,17 +50,21 @@ def choose_model(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
         _choose_order(search, k)
     search.refine()
     if may_choose and search.link.interferer:
-        _try_constellations(search, 1, [GAUSSIAN])
+        _try_constellations(search, [GAUSSIAN])
         _choose_constellation(search)
     _drop_interferers(search)
     _choose_line_of_sight(search, 0)
-    if "interference" not in held and len(search.link.users) == 2:
+    return search
+
+
+def extend(search: Search) -> None:
+    """Try what is costly: a second interferer, and finer laws."""
+    if "interference" not in search.held and len(search.link.users) == 2:
         _choose_second_interferer(search)
     if len(search.link.users) == 2:
         _choose_line_of_sight(search, 1)
     for k in range(min(len(search.link.users), 2)):
         _choose_autoregression(search, k)
-    return search
 
 
 def finish(search: Search, excerpt: Excerpt) -> None:
@@ -105,7 +110,8 @@ def likelier_constellation(search: Search) -> Constellation | None:
             gains[rival] = max(gains[rival], float(gain))
     least = max(margin, max(gains.values()) / 2)
     for rival in (c for c in others if gains[c] > least):
-        other = choose_model(excerpt, candidates.recast(search.like, rival), search.held)
+        other = begin(excerpt, candidates.recast(search.like, rival), search.held)
+        extend(other)
         search.keep(search.fitted([candidates.recast(other.link, own)]))  # it may be a better start
         if other.cost(other.best) + margin < search.cost(search.best):
             return likelier_constellation(other) or rival
@@ -130,7 +136,7 @@ def _choose_first_interferer(search: Search) -> None:
 
 
 def _choose_constellation(search: Search, bases: Sequence[Link] = ()) -> None:
-    _try_constellations(search, 1, [BPSK, QPSK], bases)
+    _try_constellations(search, [BPSK, QPSK], bases)
     for larger, incumbents in (([PSK8, QAM16], (QPSK, GAUSSIAN)), ([QAM64], (GAUSSIAN,))):
         link = search.link
         if link.interferer is None or link.interferer.constellation not in incumbents:
@@ -138,23 +144,24 @@ def _choose_constellation(search: Search, bases: Sequence[Link] = ()) -> None:
         # Noise blurs points that are close together into a Gaussian.
         if link.antennas * link.interferer.power < len(larger[0].points) / 4 * link.noise_variance:
             return
-        if moments.symbol_kurtosis(search.smoothed().others) > _LIKE_GAUSSIAN:
+        if _kurtosis(search.smoothed()) > _LIKE_GAUSSIAN:
             return
         is_coarse = link.interferer.constellation is not GAUSSIAN
-        _try_constellations(search, 1, larger, [candidates.less_noisy(link)] * is_coarse)
+        _try_constellations(search, larger, [candidates.less_noisy(link)] * is_coarse)
 
 
 def _try_constellations(
-    search: Search, k: int, constellations: Sequence[Constellation], bases: Sequence[Link] = ()
+    search: Search, constellations: Sequence[Constellation], bases: Sequence[Link] = ()
 ) -> None:
-    """Give them to user k of the best link and of the `bases`, each with its likeliest offset."""
-    signal, links = search.smoothed().others, []
+    """Give them to user 1 of the best link and of the `bases`, each with its likeliest offset."""
+    signal, links = search.smoothed().others, list[Link]()
     for constellation in constellations:
-        offset = moments.blind_offset(signal, constellation.rotations)
-        for base in (base for base in (search.link, *bases) if k < len(base.users)):
-            offsets = (base.users[k].frequency_offset, offset)
-            links += [candidates.modulated(base, k, constellation, f) for f in offsets]
-    search.consider(links, USERS_AND_NOISE)
+        offsets = moments.blind_offsets(signal, constellation.rotations, 1)
+        links += candidates.remodulated([search.link, *bases], 1, constellation, offsets)
+    if not bases and search.link.users[1].constellation in constellations:
+        search.consider(links, USERS_AND_NOISE, behind=0)  # the numbers were fitted for it already
+    else:
+        search.consider(links, USERS_AND_NOISE)
 
 
 def _choose_order(search: Search, k: int) -> None:
@@ -180,39 +187,71 @@ def _drop_interferers(search: Search) -> None:
             return
 
 
-def _persistence(search: Search) -> float:
-    """The residual's, over that of samples drawn from the link itself. A further user raises it."""
+def _excess(search: Search, moment: Callable[[Smoothed], float]) -> float:
+    """A moment of the samples, over that of samples drawn from the link itself."""
     seen, link = search.excerpt.seen, search.excerpt.aligned(search.link)
     drawn = simulate(link, len(seen.missing), seen.n_symbols, rng=0).received
-    own = Excerpt(replace(seen, received=drawn), search.excerpt.workers).smoothed(link)
-    found, expected = (moments.persistence(each.residual) for each in (search.smoothed(), own))
-    return found / expected if expected else 1.0
+    expected = moment(Excerpt(replace(seen, received=drawn), search.excerpt.workers).smoothed(link))
+    return moment(search.smoothed()) / expected if expected else 1.0
+
+
+def _persistence(smoothed: Smoothed) -> float:
+    """A user that the link lacks raises it, or lowers it if the others fade fast."""
+    return moments.persistence(smoothed.residual)
+
+
+def _kurtosis(smoothed: Smoothed) -> float:
+    """An interferer whose symbols vary in power raises it."""
+    return moments.symbol_kurtosis(smoothed.others)
 
 
 def _choose_second_interferer(search: Search) -> None:
-    """A large constellation may stand for two users, and leave no trace in the residual."""
-    link, may_split = search.link, search.is_free(1, "constellation")
-    if not (is_rough(link) or _persistence(search) > _MORE_PERSISTENT):
+    """On one antenna, or as a large constellation, two users may pass for one without a trace."""
+    link = search.link
+    may_hide = link.antennas == 1 or is_lossy(link)
+    if not (may_hide or abs(_excess(search, _persistence) - 1) > _UNLIKE_ITS_OWN):
         return
     _log.info("trying a second interferer")
-    if search.consider(candidates.with_third_user(link, QPSK, may_split), USERS_AND_NOISE):
-        _settle_three_users(search)
-    starts = candidates.with_third_user(link, GAUSSIAN, may_split)
-    if _persistence(search) > _FAR_MORE_PERSISTENT and search.consider(starts, USERS_AND_NOISE):
-        _settle_three_users(search)
+    residual = search.smoothed().residual
+    if three := search.branch(candidates.with_third_user(link, search.is_free(1, "constellation"))):
+        _choose_two_constellations(three, residual)
+        if search.consider([three.link], USERS_AND_NOISE):
+            _settle_three_users(search, residual)
 
 
-def _settle_three_users(search: Search) -> None:
+def _settle_three_users(search: Search, residual: Samples) -> None:
     """Each user that is put right clears the view of the others, so go round while that pays."""
     for _ in range(_ROUNDS):
-        before = search.best.log_likelihood
-        for k in (1, 2):
-            if (own := search.link.users[k].constellation) is not GAUSSIAN:
-                _try_constellations(search, k, [*dict.fromkeys([BPSK, own])])
+        search.consider(candidates.evened(search.link), USERS_AND_NOISE, behind=0)
         for k in (2, 1, 0):
             _choose_order(search, k)
+        search.refine()
+        before = search.best.log_likelihood
+        _choose_two_constellations(search, residual)
         if search.best.log_likelihood - before < _ANOTHER_ROUND * search.excerpt.size:
             return
+
+
+def _choose_two_constellations(search: Search, residual: Samples) -> None:
+    """Both interferers bid for each at once, since either may so far have followed the other.
+
+    The weaker one's offset may show only in the `residual` of a link that lacks it.
+    """
+
+    def offer(constellation: Constellation, *bases: Link) -> None:
+        link, rotations = search.link, constellation.rotations
+        offsets = moments.blind_offsets(search.smoothed().others, rotations, 2)
+        offsets += moments.blind_offsets(residual, rotations, 1)
+        bids: list[Link] = []
+        for k in (1, 2):
+            if link.users[k].constellation in (QPSK, GAUSSIAN, constellation):  # two fit anything
+                bids += candidates.remodulated([link, *bases], k, constellation, offsets)
+        search.consider(bids, ())
+
+    if _excess(search, _kurtosis) > _MORE_VARIED:
+        offer(GAUSSIAN, candidates.quieter(search.link))
+    offer(BPSK)
+    offer(QPSK)
 
 
 def _choose_line_of_sight(search: Search, k: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hmmjoint._learning.maximum_likelihood import covariance
 from hmmjoint._learning.parameters import USERS, is_lossy
-from hmmjoint._learning.search import USERS_AND_NOISE, Search
+from hmmjoint._learning.search import NOISE, USERS_AND_NOISE, Search
 from hmmjoint._model.fading import Jakes, Rician, scatter_of
 from hmmjoint._model.link import Link
 
@@ -38,7 +38,7 @@ def quantities(link: Link) -> dict[str, float]:
 def standard_errors(search: Search) -> dict[str, float]:
     """Of the best link, by the delta method. They are infinite for what the data leaves open."""
     link, parameters = search.link, search.parameters(search.link)
-    spread = covariance(search.excerpt.terms, search.best, parameters)
+    spread = covariance(search.excerpt, search.best, parameters)
     spread += np.diag([_bias(link, p.owner) ** 2 for p in parameters])
     sides = [[quantities(p.move(link, x)) for x in (_DIFFERENCE, -_DIFFERENCE)] for p in parameters]
     errors = {}
@@ -55,7 +55,7 @@ def _bias(link: Link, owner: str) -> float:
     """What the filter's approximations add to an error, however many symbols there are."""
     if owner not in USERS_AND_NOISE:
         return 0.0
-    if len(link.users) > 2 and owner in USERS[1:]:
+    if len(link.users) > 2 and owner in (*USERS[1:], NOISE):
         return _SHARED_BIAS
     has_jakes = any(isinstance(scatter_of(user.fading), Jakes) for user in link.users)
     return _LOSSY_BIAS if is_lossy(link) else _JAKES_BIAS * has_jakes

@@ -157,6 +157,15 @@ def test_a_second_interferer_is_found_unless_the_interference_is_fixed():
     assert len(fitted(true, fixed="interference").link.users) == 2
 
 
+def test_a_second_interferer_is_found_on_one_antenna():
+    """There it leaves no trace in the residual."""
+    sight = {"fading": hj.Rician(12, hj.Jakes(0.005))}
+    true = link_of(sight, {"power": 0.25, "constellation": hj.QPSK})
+    true = replace(true, users=[*true.users, hj.User(power=0.12, correlation=0.9995)], antennas=1)
+    link = fitted(true, replace(STANDARD, antennas=1)).link
+    assert len(link.users) == 3 and link.snr_db == pytest.approx(20, abs=1.5)
+
+
 def test_an_offset_that_sparse_pilots_cannot_show():
     user = hj.User(fading=hj.Rician(np.inf), frequency_offset=1e-3, pilots=[1] * 36 + [0] * 1440)
     true = hj.Link(desired=user, noise_variance=0.2)

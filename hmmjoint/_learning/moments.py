@@ -14,6 +14,7 @@ from hmmjoint._model.user import User
 
 _FALSE_ALARM = 1e-4
 _UNEQUAL = 1.5  # the ratio of two antennas' powers
+_FLOAT_ERROR = 1e-5  # of a typical sample: values that are closer count as one
 _LONGEST_LAG, _FREQUENCIES = 128, 4096
 _LAWS = (
     *(GaussMarkov(1 - decay) for decay in np.geomspace(3e-4, 0.3, 13).tolist()),
@@ -53,6 +54,20 @@ def antenna_gains(samples: Samples) -> tuple[float, ...]:
     if powers.max() < _UNEQUAL * powers.min():
         return ()
     return tuple(np.sqrt(powers / np.exp(np.log(powers).mean())))
+
+
+def rounding_noise(samples: Samples, user: User) -> float:
+    """The variance that a quantiser has added, from the least gap between the samples' values.
+
+    The likelihood of values that repeat has no bound, so a fit must not go below it.
+    """
+    present = samples[samples.any(axis=-1)]
+    symbols = {*user.constellation.points, *user.known_symbols(samples.shape[1])} - {0}
+    if len(np.unique(present, axis=0)) <= len(symbols):  # the user's own, without noise
+        return 0.0
+    gaps = np.diff(np.sort([present.real, present.imag], axis=1), axis=1)
+    steps = gaps[gaps > _FLOAT_ERROR * np.median(abs(present))]
+    return float(steps.min()) ** 2 / 6 if len(steps) else 0.0
 
 
 class PilotFit(NamedTuple):

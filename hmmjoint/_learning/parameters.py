@@ -45,6 +45,7 @@ class Parameter(NamedTuple):
 class Limits(NamedTuple):
     """On the levels that a fit may move to."""
 
+    least_noise: float = 0.0
     most_power: float = math.inf
 
 
@@ -190,7 +191,8 @@ def _scaled(group: list[str], held: frozenset[str], limits: Limits, link: Link, 
     The data shows that change far more sharply than the power, which would be lost beside it.
     """
     old = levels(link)
-    least = max(_FAINTEST * link.total_power, _HIDDEN * innovation(link))
+    rounding = limits.least_noise * (group[0] == "noise_variance")
+    least = max(_FAINTEST * link.total_power, _HIDDEN * innovation(link), rounding)
     x = max(x, min(0, math.log(least / old[group[0]])))
     x = min(x, max(0, math.log(limits.most_power / old[group[0]])))
     for k, (name, user) in enumerate(zip(USERS, link.users, strict=False)):

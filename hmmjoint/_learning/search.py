@@ -10,7 +10,7 @@ import numpy as np
 from hmmjoint._learning import candidates
 from hmmjoint._learning.excerpt import Excerpt, Smoothed
 from hmmjoint._learning.maximum_likelihood import Trial, climb
-from hmmjoint._learning.moments import is_clear
+from hmmjoint._learning.moments import is_clear, rounding_noise
 from hmmjoint._learning.parameters import (
     USERS,
     Limits,
@@ -58,7 +58,7 @@ class Search:
         power = guesses[0].desired.power
         energy = min(_mean_energy(u, excerpt.seen.n_symbols) for u in excerpt.aligned(like).users)
         loudest = _LOUDEST * guesses[0].total_power / energy if energy else math.inf
-        self._limits = Limits(loudest)
+        self._limits = Limits(rounding_noise(excerpt.samples(like), like.desired), loudest)
         self._power_left = guesses[0].noise_variance + _PILOTS_ERROR * power
         self.pilots_power = power if is_clear(power / guesses[0].total_power, excerpt.size) else 0
         others = [replace(user, fading=candidates.UNKNOWN_FADING) for user in like.users[1:]]
@@ -177,6 +177,8 @@ class Search:
     def _allowed(self, link: Link) -> Link:
         if self._takes_pilots_power(link):
             link = with_user(link, 0, power=self.pilots_power)
+        if link.noise_variance < self._limits.least_noise:
+            link = replace(link, noise_variance=self._limits.least_noise)
         return obeying(link, self.like, self.held)
 
     def _likeliest(self, links: Iterable[Link]) -> Trial:

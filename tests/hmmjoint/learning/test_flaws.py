@@ -146,6 +146,14 @@ def test_an_echo_is_not_taken_for_dropped_samples():
     assert_as_good(hj.detect(received, true).posterior.llr, frames, true)
 
 
+@pytest.mark.parametrize("step", [0.4, 0.8])
+def test_the_noise_is_no_less_than_a_coarse_quantiser_adds(step):
+    true = hj.Link.from_db(25, doppler=0.002)
+    received = step * np.round(hj.simulate(true, 50, 200, rng=1).received / step)
+    link = hj.fit_link(received, true, fixed="interference").link
+    assert link.noise_variance == pytest.approx(true.noise_variance + step**2 / 6, rel=0.2)
+
+
 def test_llrs_allow_for_heavy_tails():
     frames = hj.simulate(STILL, 100, 200, rng=1)
     scales = np.sqrt(4 / np.random.default_rng(3).chisquare(4, (100, 200, 1)))

@@ -52,6 +52,7 @@ class Search:
     def __init__(self, excerpt: Excerpt, like: Link, held: frozenset[str]) -> None:
         self.excerpt, self.like, self.held = excerpt, like, held
         self._measured: list[str] = []
+        self.first_cost = math.inf  # before the costly changes were tried
         self._is_final = False
         self._smoothed: tuple[Trial, Smoothed] | None = None
         guesses = candidates.from_pilots(excerpt, like)

@@ -29,6 +29,7 @@ _LEAST_K_DB = 1.0
 _UNLIKE_ITS_OWN, _MORE_VARIED = 0.01, 1.04
 _MOST_BROKEN = 0.025  # more breaks than this only make up for a link that doesn't fit
 _JUST_ON = 1e-12  # a frequency offset: enough to be a parameter
+_FAR = 0.25  # nats a symbol
 _PLAINLY, _LEAST_MARGIN = 0.02, 20.0  # nats a symbol, and nats
 
 
@@ -54,6 +55,7 @@ def begin(excerpt: Excerpt, like: Link, held: frozenset[str]) -> Search:
         _choose_constellation(search)
     _drop_interferers(search)
     _choose_line_of_sight(search, 0)
+    search.first_cost = search.cost(search.best)
     return search
 
 
@@ -111,6 +113,8 @@ def likelier_constellation(search: Search) -> Constellation | None:
     least = max(margin, max(gains.values()) / 2)
     for rival in (c for c in others if gains[c] > least):
         other = begin(excerpt, candidates.recast(search.like, rival), search.held)
+        if rival not in smaller and other.first_cost > search.first_cost + _FAR * excerpt.size:
+            return None  # yet more points would only cost more
         extend(other)
         search.keep(search.fitted([candidates.recast(other.link, own)]))  # it may be a better start
         if other.cost(other.best) + margin < search.cost(search.best):

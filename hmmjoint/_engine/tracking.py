@@ -21,7 +21,8 @@ _JAKES_ORDERS = {1: 4, 2: 3, 3: 2, 4: 2}  # by the number of users
 _COARSE_ORDER = 2  # beside Gaussian symbols
 _NOTICED = 0.003  # of the noise, in one symbol's prediction: it makes about 5% more errors
 _ERROR_GROWTH = 3  # an autoregression's errors on Jakes fading are not white, so they add up
-_FAINT = 0.25  # of the strongest Gaussian user's power
+_FAINT = 0.01, 0.25  # of the strongest Gaussian user's power, on still and on fast fading
+_LEARNING_TIME = 10  # symbols, to tell a Gaussian user's direction
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
@@ -68,8 +69,14 @@ def tracked_users(link: Link) -> list[int]:
     phaseless = [k for k, user in enumerate(link.users) if _has_no_phase(user)]
     ranked = sorted(phaseless, key=lambda k: -link.users[k].power)
     beyond = ranked[max(link.antennas - 1, 1) :]
-    faint = [k for k in beyond if link.users[k].power <= _FAINT * link.users[ranked[0]].power]
+    faint = [k for k in beyond if _is_faint(link.users[k], link.users[ranked[0]])]
     return [k for k in range(len(link.users)) if k not in faint]
+
+
+def _is_faint(user: User, strongest: User) -> bool:
+    """The slower the fading, the weaker a user whose direction can still be learnt."""
+    change = max(1 - float(abs(strongest.fading.autocorrelation(_LEARNING_TIME))), 0)
+    return user.power <= max(_FAINT[0], _FAINT[1] * math.sqrt(change)) * strongest.power
 
 
 def with_only(link: Link, users: list[int]) -> Link:

@@ -39,7 +39,7 @@ _AMONG_OTHERS = 0.1  # where another interferer can be taken for the Gaussian on
 _FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entries
 _CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, and a factor
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
-_SLOW_TO_LOCK = 64  # hypotheses
+_SLOW_TO_LOCK, _AS_POINTS = 64, 4  # hypotheses, and what a Gaussian user counts as
 _WARM_SLACK = 2  # how much looser the limits are then, since a warm start hands the lock on
 
 
@@ -90,7 +90,7 @@ def _hypotheses(link: Link) -> int:
 
 
 def is_slow_to_lock(link: Link) -> bool:
-    return _hypotheses(link) >= _SLOW_TO_LOCK
+    return _hypotheses(link) * _AS_POINTS ** gaussian_users(link) >= _SLOW_TO_LOCK
 
 
 def needs_signal_subspace(link: Link) -> bool:
@@ -145,7 +145,7 @@ def automatic(link: Link) -> Budget:
     wanted = min(crowding * 16 * math.sqrt(gap), 64 * math.sqrt(crowding))
     components = min(round(wanted), _MOST_WEIGHED // (4 * hypotheses))
     children = components * max(math.isqrt(hypotheses // 8), 4)
-    risk, slack = _RISK * rate / gap, _WARM_SLACK if is_slow_to_lock(link) else 1
+    risk, slack = _RISK * rate / gap, _WARM_SLACK if hypotheses >= _SLOW_TO_LOCK else 1
     blur = _gaussian_slack(link, gap)
     looseness = 1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap
     return Budget(

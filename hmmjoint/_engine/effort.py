@@ -22,9 +22,18 @@ from hmmjoint._model.link import Link
 _RERUN_LENGTHS = range(16, 2**15)
 _MORE_WHEN_SHORT = 4  # times the components, in place of a warm start
 _FEW_PILOTS = 48  # symbols; in fewer, several locks fit the whole frame, and each needs room
-_TIGHTER = 0.1  # the limits then, and in a retry
-_MOST_DRIFT, _USUAL_LENGTH = 10, 200  # in nats, over this many symbols
-_MOST_GAUSSIAN_DRIFT = 80  # those symbols are integrated only roughly, however large the budget
+_TIGHTER = 0.1  # the limits then
+_USUAL_LENGTH = 200  # symbols
+
+
+class _Check(NamedTuple):
+    drift: float  # the most, in nats
+    gaussian_drift: float  # those symbols are integrated only roughly, however large the budget
+    tighter: float  # the limits in a retry
+
+
+# With more users, a given drift hides more errors.
+_UP_TO_TWO_USERS, _MORE_USERS = _Check(10, 80, 0.1), _Check(4, 20, 0.01)
 
 
 class Retry(NamedTuple):
@@ -45,8 +54,9 @@ class Effort(NamedTuple):
 
 
 def retry_of(link: Link) -> Retry:
-    budget, drift = automatic(link), _MOST_GAUSSIAN_DRIFT if gaussian_users(link) else _MOST_DRIFT
-    return Retry(tightened(budget, budget.components, _TIGHTER), drift)
+    budget, check = automatic(link), _MORE_USERS if len(link.users) > 2 else _UP_TO_TWO_USERS
+    drift = check.gaussian_drift if gaussian_users(link) else check.drift
+    return Retry(tightened(budget, budget.components, check.tighter), drift)
 
 
 def choose_effort(

@@ -3,7 +3,7 @@
     python benchmarks/links.py
 
 Unless a row says otherwise there are 2 antennas, the SIR is 3 dB, and every 4th of 200 symbols is a
-pilot. All receivers see the same frames.
+pilot. All receivers see the same frames. "symbols" and "channel" are the genies that know those.
 """
 
 from dataclasses import replace
@@ -38,6 +38,7 @@ def bursty(symbols, rng):
 
 SLOW = jakes(hj.QPSK, 0.005, 20)
 ROWS = {  # the link, the frames, and what happens to the interferer's symbols unknown to BP
+    "the standard link": (hj.Link.from_db(20, 3, antennas=2), 4096, None),
     "BPSK, 0.04, 15 dB": (jakes(hj.BPSK, 0.04, 15), 4096, None),
     "QPSK, 0.02, 20 dB": (jakes(hj.QPSK, 0.02, 20), 4096, None),
     "QPSK, 0.04, 22 dB": (jakes(hj.QPSK, 0.04, 22), 4096, None),
@@ -51,23 +52,35 @@ ROWS = {  # the link, the frames, and what happens to the interferer's symbols u
     "QPSK half a symbol late, 0.005, 20 dB": (SLOW, 256, late),
     "QPSK a quarter of the time, 0.005, 20 dB": (SLOW, 256, bursty),
 }
+COLUMNS = "BP", "predicted", "symbols", "channel", "feedback", "IRC", "Wiener"
+
+
+def error_rates(link, n_frames, change):
+    rng = np.random.default_rng(1)
+    frames = hj.simulate(link, n_frames, 200, rng)
+    y = frames.received
+    if change:
+        sent = frames.interferer_symbols
+        y = y + frames.interferer_channel * (change(sent, rng) - sent)[..., None]
+        link = gaussian(link)
+    posteriors = {
+        "BP": hj.BeliefPropagation()(y, link),
+        "feedback": hj.LinearReceiver(iterations=3)(y, link),
+        "IRC": hj.IRCReceiver()(y, link),
+        "Wiener": hj.LinearReceiver()(y, link),
+    }
+    if not change:
+        posteriors["symbols"] = hj.bounds.known_symbols(frames, link)
+        posteriors["channel"] = hj.bounds.known_channel(frames, link)
+    rates = {name: np.mean(found.bits != frames.bits) for name, found in posteriors.items()}
+    return rates | {"predicted": expit(-abs(posteriors["BP"].llr)).mean()}
 
 
 def main():
-    print(f"{'':42} {'BP':>8} {'predicted':>9} {'IRC':>8} {'Wiener':>8}")
-    for name, (link, n_frames, change) in ROWS.items():
-        rng = np.random.default_rng(1)
-        frames = hj.simulate(link, n_frames, 200, rng)
-        y = frames.received
-        if change:
-            sent = frames.interferer_symbols
-            y = y + frames.interferer_channel * (change(sent, rng) - sent)[..., None]
-            link = gaussian(link)
-        receivers = hj.BeliefPropagation(), hj.IRCReceiver(), hj.LinearReceiver()
-        bp, *rivals = (receiver(y, link) for receiver in receivers)
-        ours, *theirs = (np.mean(posterior.bits != frames.bits) for posterior in (bp, *rivals))
-        figures = (f"{x:8.1e}" for x in (ours, expit(-abs(bp.llr)).mean(), *theirs))
-        print(f"{name:42}", *figures, flush=True)
+    print(f"{'':42}", *(f"{name:>9}" for name in COLUMNS))
+    for name, row in ROWS.items():
+        rates = error_rates(*row)
+        print(f"{name:42}", *(f"{rates.get(key, np.nan):9.1e}" for key in COLUMNS), flush=True)
 
 
 if __name__ == "__main__":

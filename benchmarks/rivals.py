@@ -1,6 +1,6 @@
-"""The rivals and bounds: their errors, how well their LLRs predict them, and their speed.
+"""The rivals and bounds: their speed, and how well their LLRs predict their errors.
 
-    python benchmarks/rivals.py errors | speed | sweep [--links 100] [--baseline PATH]
+    python benchmarks/rivals.py speed | sweep [--links 100] [--baseline PATH]
 
 `sweep` draws random links. With a baseline, `speed` and `sweep` also compare `IRCReceiver` with it.
 """
@@ -65,15 +65,6 @@ def baseline_detector(path):
 def counted_and_predicted(detector, frames, link):
     llr = detector(frames, link)
     return np.count_nonzero((llr < 0) != frames.bits), expit(-abs(llr)).sum()
-
-
-def errors():
-    for name, link in LINKS.items():
-        frames = hj.simulate(link, 2000, N_SYMBOLS, rng=1)
-        print(name)
-        for label, detector in (DETECTORS | GENIES).items():
-            counted, predicted = counted_and_predicted(detector, frames, link)
-            print(f"  {label:14} BER {counted / frames.bits.size:.1e}, {counted / predicted:.2f}")
 
 
 def symbols_per_second(detector, link, shape):
@@ -143,12 +134,11 @@ def sweep(n_links, baseline):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["errors", "speed", "sweep"])
+    parser.add_argument("part", choices=["speed", "sweep"])
     parser.add_argument("--links", type=int, default=100)
     parser.add_argument("--baseline", type=baseline_detector)
     options = parser.parse_args()
     parts = {
-        "errors": errors,
         "speed": lambda: speed(options.baseline),
         "sweep": lambda: sweep(options.links, options.baseline),
     }

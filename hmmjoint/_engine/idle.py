@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmjoint._engine import runner
 from hmmjoint._engine.observation import Flags, Observation, Samples, Vector
@@ -54,21 +55,30 @@ def likeliest_runs(log_ratios: Vector) -> Flags:
 
 
 def _without_gain(gains: Vector, missing: Flags) -> Flags:
-    """A still channel can stay at 0 for no cost, so a tie counts against the link."""
+    """A still channel can stay at 0 for little cost, so a near tie counts against the link.
+
+    But a run over which the link does gain is a deep fade.
+    """
     least = np.clip(_NEGLIGIBLE * gains.sum() / max(gains.size, 1), 0, _NEGLIGIBLE)
-    return likeliest_runs(least * ~missing - gains)
+    runs = _numbered(likeliest_runs(least * ~missing - gains))
+    return (runs > 0) & (np.bincount(runs.ravel(), gains.ravel()) <= 0)[runs]
+
+
+def _numbered(flags: Flags) -> NDArray[np.intp]:
+    """Each run of flags by its number, from 1. A run may go on into the next frame."""
+    from scipy.ndimage import label
+
+    return label(flags.ravel())[0].reshape(flags.shape)
 
 
 def _without_pilots(is_idle: Flags, samples: Samples, user: User) -> Flags:
     """Keep the runs in which the pilots don't show. The others are where the gain has dropped."""
-    from scipy.ndimage import label
-
     known = user.known_symbols(samples.shape[1])
     (times,) = known.nonzero()
     undo = known[times].conj() * np.exp(-2j * np.pi * user.frequency_offset * times)
     pilots = samples[:, times] * undo[:, None]
     agreements = np.sign(np.vecdot(pilots[:, :-1], pilots[:, 1:])).real.ravel()
-    runs = label(is_idle.ravel())[0].reshape(is_idle.shape)
+    runs = _numbered(is_idle)
     total, energy = (np.bincount(runs[:, times[1:]].ravel(), agreements**n) for n in (1, 2))
     return is_idle & ~np.isin(runs, np.flatnonzero(total > _PILOTS_SHOW * np.sqrt(energy)))
 

@@ -91,6 +91,14 @@ def test_a_drop_in_gain_is_not_idle():
     assert_as_good(found.posterior.llr, frames, true)
 
 
+def test_a_long_deep_fade_is_not_idle():
+    true = hj.Link.from_db(8, correlation=0.9999, pilot_period=8)
+    frames = hj.simulate(true, 1, 10_000, rng=1)
+    gains = np.interp(np.arange(10_000), [4000, 4500, 5500, 6000], [1, 0.17, 0.17, 1])
+    received = (gains * frames.symbols)[..., None] + noise((1, 10_000, 1), true.noise_variance)
+    assert not hj.fit_link(received, true, fixed="interference").idle.any()
+
+
 def test_a_tone_is_not_taken_for_the_desired_user():
     tone = 2 * np.exp(-0.04j * np.pi * np.arange(200))[:, None]
     received = hj.simulate(hj.Link.from_db(20, antennas=2), 20, 200, rng=1).received + tone

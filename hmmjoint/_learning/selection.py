@@ -72,9 +72,7 @@ def extend(search: Search) -> None:
 def finish(search: Search, excerpt: Excerpt) -> None:
     """On this excerpt, settle the numbers and whether the small terms are there."""
     _log.info("refining the link")
-    laws = [scatter_of(user.fading) for user in search.link.users]
-    is_fast = any(isinstance(law, Jakes) and law.doppler > _FAST for law in laws)
-    if is_fast and len(laws) <= 2 and search.link.snr_db > _FAINT_NOISE_DB:
+    if _is_fast(search.link) and search.link.snr_db > _FAINT_NOISE_DB:
         excerpt.order = 3
     search.move_to(excerpt)
     search.measure_interference()
@@ -120,6 +118,11 @@ def likelier_constellation(search: Search) -> Constellation | None:
         if other.cost(other.best) + margin < search.cost(search.best):
             return likelier_constellation(other) or rival
     return None
+
+
+def _is_fast(link: Link) -> bool:
+    laws = [scatter_of(user.fading) for user in link.users]
+    return any(isinstance(law, Jakes) and law.doppler > _FAST for law in laws)
 
 
 def _toggle_dc_offset(search: Search) -> None:
@@ -210,9 +213,9 @@ def _kurtosis(smoothed: Smoothed) -> float:
 
 
 def _choose_second_interferer(search: Search) -> None:
-    """On one antenna, or as a large constellation, two users may pass for one without a trace."""
+    """On one antenna, on fast fading or as a large constellation, two users may pass for one."""
     link = search.link
-    may_hide = link.antennas == 1 or is_lossy(link)
+    may_hide = link.antennas == 1 or _is_fast(link) or is_lossy(link)
     if not (may_hide or abs(_excess(search, _persistence) - 1) > _UNLIKE_ITS_OWN):
         return
     _log.info("trying a second interferer")

@@ -24,6 +24,7 @@ _ERROR_GROWTH = 3  # an autoregression's errors on Jakes fading are not white, s
 _FAINT = 0.01, 0.25  # of the strongest Gaussian user's power, on still and on fast fading
 _LEARNING_TIME = 10  # symbols, to tell a Gaussian user's direction
 _MOST_MASKING = 50  # times the noise, since the other directions stay clear
+_LEAKAGE = 0.02  # of Gaussian users' power: no null is perfect, however low the noise
 _LOOK_AHEAD = 4  # symbols over which two states are compared
 _DOUBLINGS = 24
 _BLURRING = 20  # times a filter's own covariance, at a turn
@@ -91,7 +92,8 @@ def with_only(link: Link, users: list[int]) -> Link:
 def _masking_power(link: Link) -> float:
     """The noise in which fading is seen: along a Gaussian user's channel, that user too."""
     gaussian = sum(user.power for user in link.users if user.constellation is GAUSSIAN)
-    return link.noise_variance + min(gaussian, _MOST_MASKING * link.noise_variance)
+    masking = max(_MOST_MASKING * link.noise_variance, _LEAKAGE * gaussian)
+    return link.noise_variance + min(gaussian, masking)
 
 
 def transition_of(user: User, order: int, noise: float) -> Array:

@@ -96,6 +96,17 @@ def test_fast_fading_beside_a_weak_gaussian_interferer_is_tracked_as_well_as_by_
     assert ours < 1.05 * irc
 
 
+def test_beside_a_gaussian_interferer_errors_do_not_rise_as_the_noise_vanishes():
+    receiver = hj.BeliefPropagation(precision="double")
+
+    def errors_at(snr_db):
+        link = with_gaussian(jakes(hj.QPSK, 0.02, snr_db))
+        frames = hj.simulate(link, 1024, 200, rng=1)
+        return errors(receiver(frames.received, link), frames)
+
+    assert errors_at(70) < errors_at(35)
+
+
 def test_a_faint_gaussian_interferer_does_not_spoil_the_null_on_a_strong_one():
     link = with_gaussian(jakes(hj.QPSK, 0.005, 20, 0))
     link = replace(

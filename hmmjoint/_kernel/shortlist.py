@@ -39,14 +39,14 @@ class Shortlist:
         self._weights = Table(lanes(0), n_entries)  # theirs, over the greatest
         self._chosen = Table(lanes(0), limit + 1)
         self._lengths = Table(lanes(0), 1)
-        self._least = Variable(0.0)
+        self._least, self._count = Variable(0.0), Variable(0)
         self.length, self.log_total = Variable(0), Variable(0.0)
 
     def __getitem__(self, slot: Index) -> Entry:
         """A lane whose own list is shorter gets a dead entry."""
         alive = self._lengths[0] > slot
         chosen = select(alive, self._chosen[slot], 0)
-        score = self.scores[Choice(chosen)]
+        score = self.scores[Choice(chosen, self._count.value)]
         raised = select(score < self._least.value, self._least.value + math.log(_MEAN_GAP), score)
         return Entry(chosen, score, select(alive, raised, DEAD))
 
@@ -80,7 +80,7 @@ class Shortlist:
             self._weights[n_taken.value] = select(heavy | due, 1.0, 0)
             n_taken.value += index(any_lane(heavy | due))
         for n in loop(n_taken.value):
-            self._chosen[Choice(length.value)] = self._live[n]
+            self._chosen[Choice(length.value, minimum(n, self.limit) + 1)] = self._live[n]
             length.value = minimum(length.value + self._weights[n], self.limit)
         self._finish(length.value)
 
@@ -101,7 +101,7 @@ class Shortlist:
         self._finish(length.value)
 
     def _weigh(self, count: Index, greatest: Lanes, cutoff: Lanes) -> tuple[Index, Lanes]:
-        n_live, total = Variable(0), Variable(0.0)
+        n_live, total, self._count.value = Variable(0), Variable(0.0), count
         for i in loop(count):
             self._live[n_live.value] = i
             n_live.value += index(any_lane(self.scores[i] >= cutoff))

@@ -44,10 +44,10 @@ class Mask(Condition):
     def lift(self, other: Any) -> "Mask":
         if isinstance(other, Mask):
             return other
-        return Mask(_broadcast(other.value, self.value.type.count))
+        return Mask(broadcast(other.value, self.value.type.count))
 
 
-def _broadcast(element: ir.Value, count: int) -> ir.Value:
+def broadcast(element: ir.Value, count: int) -> ir.Value:
     first = emit().insert_element(ir.VectorType(element.type, 1)(None), element, WORD(0))
     return emit().shuffle_vector(first, first, ir.VectorType(WORD, count)(None))
 
@@ -124,12 +124,12 @@ class Lanes(Symbol):
         """The real part of `other`, with as many lanes as these and their precision."""
         kind = self.value.type
         if isinstance(other, Index):
-            return Lanes(_broadcast(emit().sitofp(other.value, kind.element), kind.count))
+            return Lanes(broadcast(emit().sitofp(other.value, kind.element), kind.count))
         if not isinstance(other.real, Lanes):
             return Lanes(kind([float(other.real)] * kind.count))
         value = other.real.converted(kind.element).value
         if value.type.count != kind.count:
-            value = _broadcast(emit().extract_element(value, WORD(0)), kind.count)
+            value = broadcast(emit().extract_element(value, WORD(0)), kind.count)
         return Lanes(value)
 
     def converted(self, element: ir.Type) -> "Lanes":
@@ -152,7 +152,7 @@ def lanes(number: Operand) -> Lanes:
 
 
 def scalar(element: ir.Value) -> Lanes:
-    return Lanes(_broadcast(element, 1)).converted(ir.DoubleType())
+    return Lanes(broadcast(element, 1)).converted(ir.DoubleType())
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,12 +7,13 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from hmmjoint._simd.control import fold, select
-from hmmjoint._simd.lanes import WORD, Lanes, lanes, scalar
+from hmmjoint._simd.control import Span, fold, loop, select, when
+from hmmjoint._simd.lanes import WORD, Lanes, Mask, broadcast, lanes, scalar
 from hmmjoint._simd.records import conformed, leaves, rebuilt
 from hmmjoint._simd.tracing import INTEGER, Count, Index, current, emit, index, width
 
 ALIGNMENT = 64  # of the widest lanes
+_MOST_PLAIN_FIELDS = 9  # items this small compile quickly as they are, and run faster
 _IN_REGISTERS = 13  # vectors that can be gathered at once, with 16 registers
 
 
@@ -20,31 +21,33 @@ class Choice:
     """An index that differs by lane, from `numbers` that are whole. It is below `count`."""
 
     def __init__(self, numbers: Lanes, count: Count | None = None) -> None:
-        whole = emit().fptosi(numbers.value, ir.VectorType(WORD, width()))
-        self.numbers, self._count = numbers, count
-        self._memory = cgutils.alloca_once(emit(), whole.type)
-        emit().store(whole, self._memory)
+        self._whole = emit().fptosi(numbers.value, ir.VectorType(WORD, width()))
+        self.count = index(width() + 1 if count is None else count)
+        self._memory = cgutils.alloca_once(emit(), self._whole.type)
+        emit().store(self._whole, self._memory)
 
     def in_lane(self, lane: Count) -> Index:
         words = emit().bitcast(self._memory, WORD.as_pointer())
         return Index(emit().sext(emit().load(emit().gep(words, [index(lane).value])), INTEGER))
 
-    def gather(self, like: Any, row: Any) -> Any:
+    def equals(self, i: Index) -> Mask:
+        return Mask(
+            emit().icmp_signed("==", self._whole, broadcast(emit().trunc(i.value, WORD), width()))
+        )
+
+    def gather(self, row: Any) -> Any:
         """In each lane, the chosen one of the records `row(i)`.
 
         Blending whole rows is faster than the processor's own gather.
         """
-        if self._count is None:
-            return fold(index(width()), like, lambda a, i: self._blend(a, self.in_lane(i), row))
-        few = index(self._count) <= width()
+        few = self.count <= width()
 
-        def step(total: Any, i: Index) -> Any:
-            return self._blend(total, select(few, i, self.in_lane(i)), row)
+        def blend(total: Any, step: Index) -> Any:
+            i = select(few, step, self.in_lane(step))
+            return select(self.equals(i), row(i), total)
 
-        return fold(select(few, self._count, width()), like, step)
-
-    def _blend(self, total: Any, i: Index, row: Any) -> Any:
-        return select(self.numbers == i, row(i), total)
+        first = row(select(few, index(0), self.in_lane(0)))
+        return fold(Span(1, select(few, self.count, width()) - 1), first, blend)
 
 
 def _alias_tag(name: str) -> Any:
@@ -86,7 +89,9 @@ class Table:
         flat = index(first)
         for i, extent in zip(rest, self._shape[1:], strict=True):
             flat = flat * extent + i
-        item = _opaque(emit().gep(self._start, [flat.value], inbounds=True))
+        item = emit().gep(self._start, [flat.value], inbounds=True)
+        if len(leaves(self.like)) > _MOST_PLAIN_FIELDS:
+            item = _opaque(item)
         for field in fields or range(len(leaves(self.like))):
             yield emit().gep(item, [WORD(0), WORD(field)], inbounds=True)
 
@@ -108,18 +113,24 @@ class Table:
             def row(i: Index, fields: range = fields) -> tuple[Lanes, ...]:
                 return tuple(Lanes(self._load(a)) for a in self._addresses(i, rest, fields))
 
-            found += first.gather((lanes(0),) * len(fields), row)
+            found += first.gather(row)
         return rebuilt(self.like, (leaf.value for leaf in found))
 
     def __setitem__(self, where: Any, item: Any) -> None:
         first, *rest = where if isinstance(where, tuple) else (where,)
         if isinstance(first, Choice):  # of a table of plain lanes, and an item that they share
-            for lane in range(width()):
-                self.set_lane(first.in_lane(lane), lane, item)
-            return
+            return self._scatter(first, item)
         values = leaves(conformed(self.like, item))
         for leaf, address in zip(values, self._addresses(first, rest), strict=True):
             self._store(leaf.value, address)
+
+    def _scatter(self, choice: Choice, number: Any) -> None:
+        few = choice.count <= width() // 2
+        for i in loop(select(few, choice.count, 0)):
+            self[i] = select(choice.equals(i), lanes(number), self[i])
+        with when(~few):
+            for lane in range(width()):
+                self.set_lane(choice.in_lane(lane), lane, number)
 
     def _elements(self, i: Count, lane: Count) -> Iterator[Any]:
         for address in self._addresses(i, ()):

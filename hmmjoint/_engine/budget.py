@@ -40,7 +40,8 @@ _FEWEST_FOR_SUBSPACE, _MOST_STATE_FOR_SUBSPACE = 16, 8  # hypotheses, and entrie
 _CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, and a factor
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 _SLOW_TO_LOCK, _AS_POINTS = 64, 4  # hypotheses, and what a Gaussian user counts as
-_WARM_SLACK = 2  # how much looser the limits are then, since a warm start hands the lock on
+_SLACK = 2  # how much looser limits may be where a warm start or a retry makes up for a lost lock
+_FEWEST_PAIRS = 0.2  # for each component
 
 
 def pilot_gap(user: User) -> int:
@@ -129,6 +130,11 @@ def _merge_cost(link: Link, rate: float, gap: int) -> float:
     return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care)
 
 
+def _pair_share(hypotheses: int) -> float:
+    """With few hypotheses, a few pairs describe the channels at one symbol."""
+    return float(np.interp(hypotheses, [0, _SLOW_TO_LOCK], [_FEWEST_PAIRS, 1]))
+
+
 def _recovery(link: Link, risk: float, gap: int) -> dict[str, float]:
     """The weights of the ways to recover. Beside a Gaussian user, restarts stand in for slips."""
     if not gaussian_users(link):
@@ -145,14 +151,15 @@ def automatic(link: Link) -> Budget:
     wanted = min(crowding * 16 * math.sqrt(gap), 64 * math.sqrt(crowding))
     components = min(round(wanted), _MOST_WEIGHED // (4 * hypotheses))
     children = components * max(math.isqrt(hypotheses // 8), 4)
-    risk, slack = _RISK * rate / gap, _WARM_SLACK if hypotheses >= _SLOW_TO_LOCK else 1
+    risk, slack = _RISK * rate / gap, _SLACK if hypotheses >= _SLOW_TO_LOCK else 1
     blur = _gaussian_slack(link, gap)
     looseness = 1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap
+    is_plain = len(link.users) <= 2 and not gaussian_users(link)  # its frames' check is sharp
     return Budget(
         components=components,
         children=min(children, round(_MOST_CHILDREN * math.sqrt(crowding))),
-        pairs=components,
-        tolerance=risk * looseness * slack * math.sqrt(max(blur, 1)),
+        pairs=round(components * (_pair_share(hypotheses) if is_plain else 1)),
+        tolerance=risk * looseness * (_SLACK if is_plain else slack) * math.sqrt(max(blur, 1)),
         merge_cost=_merge_cost(link, rate, gap) * slack * blur / crowding,
         **_recovery(link, risk, gap),
     )

@@ -19,6 +19,7 @@ _ANGLE_BITS = 22
 _RADIUS_BITS = 64 - _ANGLE_BITS  # the tail of |z|^2 is followed down to probability 2e-13
 _BLOCK = 32
 _WORDS_AT_ONCE = 2**16
+_IN_CACHE = 2**14  # complex numbers
 _SPREAD = 9  # grid points each side of a spectral line; the error is exp(-2.1 _SPREAD), 6e-9
 
 
@@ -116,8 +117,12 @@ def sum_of_sinusoids(
     starts = np.arange(len(frequencies) + 1) * bins.shape[1]
     spread = sparse.csc_array((blur.ravel(), bins.ravel() % size, starts), (size, len(gains)))
     t = np.arange(n) - n // 2
-    blurred = fft.ifft(spread @ gains, axis=0, norm="forward", overwrite_x=True)[t]
-    return blurred * np.exp(2 * variance * (np.pi * t / size) ** 2)[:, None]
+    unblur = np.exp(2 * variance * (np.pi * t / size) ** 2)
+    sums, step = np.empty((gains.shape[1], n), complex), max(_IN_CACHE // size, 1)
+    for part in (slice(start, start + step) for start in range(0, len(sums), step)):
+        blurred = fft.ifft((spread @ gains[:, part]).T, norm="forward")
+        np.multiply(blurred.take(t, axis=1), unblur, out=sums[part])
+    return sums.T
 
 
 @kernel

@@ -50,9 +50,9 @@ def link_with(changes):
 
 
 def rate(call, n_symbols):
-    """The best of up to 20 calls in about a second, and the last one's result."""
+    """The best of up to 20 calls, of which the first may compile, and the last one's result."""
     times = []
-    while not times or (sum(times) < 1 and len(times) < 20):
+    while sum(times[1:]) < 1 and sum(times) < 20 and len(times) < 20:
         start = time.process_time()
         result = call()
         times.append(time.process_time() - start)
@@ -63,7 +63,7 @@ def detection(link, n_frames, n_symbols=200, receiver=None, **fading):
     """The rate, the BER and the log-loss in bits."""
     frames = hj.simulate(link, n_frames, n_symbols, rng=1, **fading)
     receiver = receiver or hj.BeliefPropagation(workers=1)
-    receiver(frames.received[:16, :24], link)  # compile
+    receiver(frames.received[:1, :2], link)  # compile
     speed, posterior = rate(lambda: receiver(frames.received, link), n_frames * n_symbols)
     signed = posterior.llr * (1 - 2 * frames.bits)
     return speed, np.mean(signed < 0), np.logaddexp(0, -signed).mean() / np.log(2)

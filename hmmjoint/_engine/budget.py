@@ -41,6 +41,7 @@ _CROWD, _NO_LOCK, _MOST_CROWDING = 1024, 0.1, 2.5  # hypotheses, an error rate, 
 _CAREFUL = 1e-3  # how much tighter the limits are with a given number of components
 _SLOW_TO_LOCK, _AS_POINTS = 64, 4  # hypotheses, and what a Gaussian user counts as
 _SLACK = 2  # how much looser limits may be where a warm start or a retry makes up for a lost lock
+_MOST_RELOCKING = 4  # how much tighter merging is then on fast fading
 _FEWEST_PAIRS = 0.2  # for each component
 
 
@@ -109,6 +110,11 @@ def _crowding(link: Link) -> float:
     return float(np.clip(rate / _COMMON_ERRORS, 1, _MOST_CROWDING))
 
 
+def _pace(link: Link, gap: int) -> float:
+    """Over 1 where one pilot says little of the channel at the next."""
+    return (1 - float(abs(link.desired.fading.autocorrelation(gap)))) / _SLOW_CHANGE
+
+
 def _gaussian_slack(link: Link, gap: int) -> float:
     """How much looser the limits may be, since Gaussian symbols blur what a merge would lose.
 
@@ -118,16 +124,19 @@ def _gaussian_slack(link: Link, gap: int) -> float:
         return 1
     if len(link.users) > 2:
         return _AMONG_OTHERS
-    change = 1 - float(abs(link.desired.fading.autocorrelation(gap)))
-    share = min(2 / link.antennas, 1) ** 2 / max(change / _SLOW_CHANGE, 1) ** 1.5 / _sparseness(gap)
+    share = min(2 / link.antennas, 1) ** 2 / max(_pace(link, gap), 1) ** 1.5 / _sparseness(gap)
     return max(share * _BESIDE_GAUSSIAN / max(_hypotheses(link), 4), 1)
 
 
 def _merge_cost(link: Link, rate: float, gap: int) -> float:
-    """Lower with more unknown bits between pilots, with more antennas, and with rarer errors."""
+    """Lower with more unknown bits between pilots, with more antennas, and with rarer errors.
+
+    And where a lock that is slow to find must be found again and again.
+    """
     care = min(rate / _COMMON_ERRORS, 1) * min(2 / link.antennas, 1)
     bits = gap * math.log2(max(_hypotheses(link), 4))
-    return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care)
+    relocking = np.clip(2 * _pace(link, gap), 1, _MOST_RELOCKING) if is_slow_to_lock(link) else 1
+    return _MERGE_COST * (_PLAIN_BITS / bits) ** 1.4 * math.sqrt(care) / float(relocking)
 
 
 def _pair_share(hypotheses: int) -> float:

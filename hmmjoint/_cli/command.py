@@ -103,9 +103,8 @@ def _progress() -> Iterator[None]:
 
     console, log = Console(stderr=True), logging.getLogger("hmmjoint")
     columns = progress.SpinnerColumn(), progress.TimeElapsedColumn(), "{task.description}"
-    display = progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    )
+    console.quiet = not console.is_terminal  # disabled alone, an older rich prints a blank line
+    display = progress.Progress(*columns, console=console, transient=True, disable=console.quiet)
     task = display.add_task("")
 
     class Steps(logging.Handler):

@@ -42,7 +42,7 @@ _CAREFUL = 1e-3  # how much tighter the limits are with a given number of compon
 _SLOW_TO_LOCK, _AS_POINTS = 64, 4  # hypotheses, and what a Gaussian user counts as
 _SLACK = 2  # how much looser limits may be where a warm start or a retry makes up for a lost lock
 _MOST_RELOCKING = 4  # how much tighter merging is then on fast fading
-_FEWEST_PAIRS = 0.2  # for each component
+_FEW_HYPOTHESES, _FEWEST_PAIRS = 16, 0.4  # the latter for each component
 
 
 def pilot_gap(user: User) -> int:
@@ -141,7 +141,7 @@ def _merge_cost(link: Link, rate: float, gap: int) -> float:
 
 def _pair_share(hypotheses: int) -> float:
     """With few hypotheses, a few pairs describe the channels at one symbol."""
-    return float(np.interp(hypotheses, [0, _SLOW_TO_LOCK], [_FEWEST_PAIRS, 1]))
+    return float(np.interp(hypotheses, [_FEW_HYPOTHESES, _SLOW_TO_LOCK], [_FEWEST_PAIRS, 1]))
 
 
 def _recovery(link: Link, risk: float, gap: int) -> dict[str, float]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hmmjoint import _checks
 from hmmjoint._engine import runner
-from hmmjoint._engine.budget import choose_budget, needs_signal_subspace
+from hmmjoint._engine.budget import choose_budget, needs_signal_subspace, tightened
 from hmmjoint._engine.observation import observe
 from hmmjoint._model.frames import Frames, check_frames
 from hmmjoint._model.link import Link
@@ -17,7 +17,7 @@ from hmmjoint._model.simulator import simulate
 _SYMBOLS_BY_DEFAULT = 400_000
 _SYMBOLS_AT_ONCE = 2**18
 _LEAST_FRAMES = 32
-_FINER = 0.1  # a probability is more sensitive to merging than a decision is
+_FINER = 0.1  # a probability is more sensitive to the limits than a decision is
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def information_density(
     seen = observe(frames.received, link, "keep", workers)
     budget = choose_budget(link, seen, components)
     recipe = runner.Recipe(
-        budget=budget._replace(merge_cost=budget.merge_cost * _FINER),
+        budget=tightened(budget, budget.components, _FINER) if budget.tolerance else budget,
         wanted=frozenset({"surprisal"}),
         assumed=(frames.symbols.reshape(seen.missing.shape),),
         backward_assumes=False,

@@ -163,7 +163,7 @@ def automatic(link: Link) -> Budget:
     risk, slack = _RISK * rate / gap, _SLACK if hypotheses >= _SLOW_TO_LOCK else 1
     blur = _gaussian_slack(link, gap)
     looseness = 1 + _LOOSER * math.sqrt(rate / _ERROR_RATES[1]) * _NARROWEST_GAP / gap
-    is_plain = len(link.users) <= 2 and not gaussian_users(link)  # its frames' check is sharp
+    is_plain = len(link.users) <= min(link.antennas, 2) and not gaussian_users(link)  # firm locks
     return Budget(
         components=components,
         children=min(children, round(_MOST_CHILDREN * math.sqrt(crowding))),

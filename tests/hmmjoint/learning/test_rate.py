@@ -27,7 +27,7 @@ def test_information_density_matches_enumeration(constellation, n):
     [(1, -5, 0.226), (1, 10, 0.832), (2, 0, 0.715), (2, 5, 0.916)],
 )
 def test_rates_agree_with_an_independent_implementation(antennas, snr_db, expected):
-    rate = hj.information_rate(hj.Link.from_db(snr_db, 3, antennas=antennas), n_symbols=200, rng=2)
+    rate = hj.information_rate(hj.Link.from_db(snr_db, 3, antennas=antennas), 200, 20_000, rng=2)
     assert abs(rate.value - expected) < 3 * np.hypot(rate.standard_error, 0.003)
     assert rate.standard_error < 0.005
     assert rate.per_channel_use == pytest.approx(0.75 * rate.value)

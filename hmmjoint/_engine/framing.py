@@ -15,7 +15,7 @@ from hmmjoint._model.user import User
 
 Array = NDArray[Any]
 _LONGEST_CACHED = 2**13
-_NEVER = (0, -1)  # a range of times
+_NEVER = (0, -1)  # a range of times; a filter that starts warm knows the phase throughout
 _PAST = 0  # the checkpoint of the forward message
 
 
